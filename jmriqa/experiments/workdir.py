@@ -13,31 +13,36 @@ _ADVICE = "Choose another with --workdir."
 
 
 def claim(workdir: Path, settings: Mapping[str, Any]) -> None:
-    """Take a new or empty folder, or one that an earlier run with the same settings left."""
+    """Take a new or empty folder, or one that a run with the same settings left."""
     marker = Path(workdir) / MARKER
     text = json.dumps(settings, indent=2, default=str)
-    if not marker.exists():
-        if marker.parent.exists() and not marker.parent.is_dir():
-            raise InputError(f"{workdir} is a file, not a work folder. {_ADVICE}")
-        if any(not entry.name.startswith(".") for entry in marker.parent.glob("*")):
-            raise InputError(f"{workdir} is not empty and is not a jmriqa work folder. {_ADVICE}")
-        with replacing(marker) as scratch:
-            scratch.write_text(text, "utf-8")
-        return
+    if marker.exists():
+        if changes := _changes(marker, json.loads(text)):
+            raise InputError(
+                f"{workdir} holds a run with a different config: {'; '.join(changes)}. {_ADVICE}"
+            )
+    elif marker.parent.exists() and not marker.parent.is_dir():
+        raise InputError(f"{workdir} is a file, not a work folder. {_ADVICE}")
+    elif any(not entry.name.startswith(".") for entry in marker.parent.glob("*")):
+        raise InputError(f"{workdir} is not empty and is not a jmriqa work folder. {_ADVICE}")
+    with replacing(marker) as scratch:
+        scratch.write_text(text, "utf-8")
+
+
+def _changes(marker: Path, settings: dict[str, Any]) -> list[str]:
+    """What differs from the earlier run. More splits are no change: they follow the old ones."""
     try:
         theirs = dict(_leaves(json.loads(marker.read_text("utf-8"))))
+        ours = dict(_leaves(settings))
+        if "splits" in ours and "splits" in theirs and int(ours["splits"]) > int(theirs["splits"]):
+            theirs["splits"] = ours["splits"]
     except ValueError as error:
         raise InputError(f"{marker} is damaged ({error}). {_ADVICE}") from error
-    ours = dict(_leaves(json.loads(text)))
-    changes = [
+    return [
         f"{key} was {theirs.get(key, 'unset')} and is now {ours.get(key, 'unset')}"
         for key in sorted(ours | theirs)
         if ours.get(key) != theirs.get(key)
     ]
-    if changes:
-        raise InputError(
-            f"{workdir} holds a run with a different config: {'; '.join(changes)}. {_ADVICE}"
-        )
 
 
 def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

@@ -144,6 +144,15 @@ def test_a_work_folder_belongs_to_one_config(tmp_path):
         claim(tmp_path, {})
 
 
+def test_a_work_folder_takes_more_splits_but_never_drops_any(tmp_path):
+    claim(tmp_path, {"seed": 0, "splits": 3})
+    claim(tmp_path, {"seed": 0, "splits": 10})
+    with pytest.raises(InputError, match="splits was 10 and is now 3"):
+        claim(tmp_path, {"seed": 0, "splits": 3})
+    with pytest.raises(InputError, match="config: seed was 0 and is now 1. "):
+        claim(tmp_path, {"seed": 1, "splits": 20})
+
+
 def test_names_stay_text_in_markdown_and_latex():
     table = [["method"], [r"a|<b> 5% \input"]]
     assert r"a\|\<b\> 5% \\input" in tables.markdown(table, "")
