@@ -4,7 +4,7 @@ import numpy as np
 from flax import nnx
 
 from jmriqa.networks import state
-from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Stem
+from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Stem, through
 from tests.datasets.scans import save, scan, write_table
 
 
@@ -16,11 +16,12 @@ class Tiny(Backbone):
         self.stem = Stem(8, 3, IMAGENET)
         self.convs = nnx.List([Conv(8, width, 3, 2) for width in (8, *self.widths)])
 
-    def __call__(self, x):
-        maps = [self.stem(x)]
-        for conv in self.convs:
-            maps.append(conv(maps[-1]))
-        return maps[2:]
+    def fine(self, x):
+        return through(self.convs[:2], self.stem(x))
+
+    def coarse(self, x):
+        x = self.convs[2](x)
+        return [x, self.convs[3](x)]
 
 
 def seeded(backbone, seed=0):

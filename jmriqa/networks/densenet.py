@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Norm, Stem, relu
+from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Norm, Stem, relu, through
 from jmriqa.networks.ops import average_pool, max_pool
 
 GROWTH = 32
@@ -39,15 +39,15 @@ class DenseNet201(Backbone):
             self.norms.append(Norm(width))
         self.widths = (512, 1792, 1920)
 
-    def __call__(self, x: Array) -> list[Array]:
-        x = max_pool(self.stem(x), 3, 2, padding=1)
-        maps = []
-        for index, block in enumerate(self.blocks):
-            if index:
-                # Both are linear, so pooling first gives the same for a quarter of the work.
-                x = self.transitions[index - 1](average_pool(x, 2, 2))
-            for layer in block:
-                x = layer(x)
-            x = relu(self.norms[index](x))
-            maps.append(x)
-        return maps[1:]
+    def _block(self, index: int, x: Array) -> Array:
+        if index:
+            # Both are linear, so pooling first gives the same for a quarter of the work.
+            x = self.transitions[index - 1](average_pool(x, 2, 2))
+        return relu(self.norms[index](through(self.blocks[index], x)))
+
+    def fine(self, x: Array) -> Array:
+        return self._block(1, self._block(0, max_pool(self.stem(x), 3, 2, padding=1)))
+
+    def coarse(self, x: Array) -> list[Array]:
+        x = self._block(2, x)
+        return [x, self._block(3, x)]

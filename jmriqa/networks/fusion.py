@@ -41,9 +41,9 @@ class Fusion(nnx.Module):
             kernel.set_value(rng.uniform(-limit, limit, shape).astype(np.float32))
         self.bias.set_value(np.full(self.bias.get_value().shape, bias, np.float32))
 
-    def maps(self, images: Array) -> list[list[Array]]:
+    def maps(self, images: Array, singly: bool = False) -> list[list[Array]]:
         """Images (batch, rows, cols) in [0, 1] -> each backbone's three maps."""
-        return [backbone(images[..., None]) for backbone in self.backbones]
+        return [backbone(images[..., None], singly) for backbone in self.backbones]
 
     def head(self, features: Array) -> Array:
         """The outputs for concatenated features, pooled or not."""

@@ -7,7 +7,7 @@ import numpy as np
 from flax import nnx
 from jax import Array, lax
 
-from jmriqa.networks.layers import SYMMETRIC, Backbone, Conv, Stem
+from jmriqa.networks.layers import SYMMETRIC, Backbone, Conv, Stem, through
 from jmriqa.networks.ops import max_pool
 
 # Channels of the 1×1, the second branch's two layers, the third's two, and the pooling branch.
@@ -64,15 +64,15 @@ class GoogLeNet(Backbone):
             inputs = block.outputs
         self.widths = (480, 832, 1024)
 
-    def __call__(self, x: Array) -> list[Array]:
+    def _stage(self, stage: str, x: Array) -> Array:
+        x = max_pool(x, 2 if stage == "5" and not self.original else 3, 2, ceil=True)
+        return through((getattr(self, f"inception{n}") for n in BLOCKS if n.startswith(stage)), x)
+
+    def fine(self, x: Array) -> Array:
         response = _local_response_norm if self.original else lambda x: x
         x = response(max_pool(self.conv1(x), 3, 2, ceil=True))
-        x = response(self.conv3(self.conv2(x)))
-        maps = []
-        for stage in "345":
-            x = max_pool(x, 2 if stage == "5" and not self.original else 3, 2, ceil=True)
-            for name in BLOCKS:
-                if name.startswith(stage):
-                    x = getattr(self, f"inception{name}")(x)
-            maps.append(x)
-        return maps
+        return self._stage("3", response(self.conv3(self.conv2(x))))
+
+    def coarse(self, x: Array) -> list[Array]:
+        x = self._stage("4", x)
+        return [x, self._stage("5", x)]

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from jmriqa.networks.layers import SYMMETRIC, Backbone, Conv, Stem
+from jmriqa.networks.layers import SYMMETRIC, Backbone, Conv, Stem, through
 from jmriqa.networks.ops import average_pool, max_pool
 
 _conv = partial(Conv, eps=1e-3)
@@ -116,12 +116,13 @@ class InceptionV3(Backbone):
                 setattr(self, f"Mixed_{name}", block)
         self.widths = (288, 768, 2048)
 
-    def __call__(self, x: Array) -> list[Array]:
+    def _stage(self, index: int, x: Array) -> Array:
+        return through((getattr(self, name) for name in self.stages[index]), x)
+
+    def fine(self, x: Array) -> Array:
         x = max_pool(self.Conv2d_2b_3x3(self.Conv2d_2a_3x3(self.Conv2d_1a_3x3(x))), 3, 2)
-        x = max_pool(self.Conv2d_4a_3x3(self.Conv2d_3b_1x1(x)), 3, 2)
-        maps = []
-        for stage in self.stages:
-            for name in stage:
-                x = getattr(self, name)(x)
-            maps.append(x)
-        return maps
+        return self._stage(0, max_pool(self.Conv2d_4a_3x3(self.Conv2d_3b_1x1(x)), 3, 2))
+
+    def coarse(self, x: Array) -> list[Array]:
+        x = self._stage(1, x)
+        return [x, self._stage(2, x)]

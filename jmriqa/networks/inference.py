@@ -1,11 +1,15 @@
 """A trained fusion, rewritten into its fastest form for scoring."""
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 
 from jmriqa.networks import ops, winograd
 from jmriqa.networks.fusion import Fusion
-from jmriqa.networks.layers import Conv
+from jmriqa.networks.layers import Conv, Stem
+from jmriqa.networks.mobilenet import InvertedResidual
 from jmriqa.networks.quantise import Int8Conv, candidates
 from jmriqa.networks.state import Arrays
 
@@ -24,7 +28,59 @@ class WinogradConv(nnx.Module):
         return self.conv.finish(winograd.conv_prepared(x, prepared))
 
 
-def for_scoring(fusion: Fusion, int8_ranges: Arrays | None) -> Fusion:
+class WideWinogradConv(nnx.Module):
+    """The same for the widest layers, whose maps are about a 32nd of the input's side."""
+
+    def __init__(self, conv: Conv, input_size: int) -> None:
+        self.conv = conv
+        # Four tiles a side fill the vector registers, with the least kernel to read.
+        side = min(max(-(-input_size // (32 * 4)), 2), 4)
+        self.prepared = nnx.Param(winograd.prepare(conv.folded()[0].swapaxes(2, 3), side))
+
+    def __call__(self, x: Array) -> Array:
+        prepared = self.prepared.get_value()
+        if x.dtype != prepared.dtype:
+            return self.conv(x)
+        return self.conv.finish(winograd.conv_wide(x, prepared))
+
+
+class GreyStem(nnx.Module):
+    """A stem for one size of input, with its grey kernel and its border worked out once."""
+
+    def __init__(self, stem: Stem, input_size: int) -> None:
+        kernel, bias = jax.device_get(stem.folded())
+        grey, border = stem.for_grey(kernel, (input_size, input_size))
+        self.kernel = nnx.Param(grey)
+        self.bias = nnx.Param(border + (0 if bias is None else bias))
+        self.stride, self.padding, self.activation = stem.stride, stem.padding, stem.activation
+
+    def __call__(self, x: Array) -> Array:
+        y = ops.conv(x, self.kernel.get_value().astype(x.dtype), self.stride, self.padding)
+        y += self.bias.get_value().astype(x.dtype)
+        return self.activation(y) if self.activation else y
+
+
+class PaddedEarly(nnx.Module):
+    """A MobileNet block that pads its thin input, to save copying the wide map after it.
+
+    The first layer's bias becomes the weights of a channel of ones, so the padding stays zero.
+    """
+
+    def __init__(self, block: InvertedResidual) -> None:
+        self.expand, self.depthwise, self.project = block.convs
+        kernel, bias = self.expand.folded()
+        self.expand.kernel = nnx.Param(np.concatenate([kernel, bias.reshape(1, 1, 1, -1)], 2))
+        self.expand.bias = None
+
+    def __call__(self, x: Array) -> Array:
+        wide = self.expand(ops.pad(jnp.concatenate([x, jnp.ones_like(x[..., :1])], -1), ops.ONE))
+        taps = self.depthwise.folded()[0].reshape(9, -1).astype(x.dtype)
+        y = ops.depthwise_of_padded(wide, taps, self.depthwise.stride)
+        y = self.project(self.depthwise.finish(y))
+        return x + y if x.shape == y.shape else y
+
+
+def for_scoring(fusion: Fusion, input_size: int, int8_ranges: Arrays | None) -> Fusion:
     """A copy with BatchNorm folded and, given the result of `calibrate`, int8 layers."""
     copy = nnx.clone(fusion)
     for node in [node for _, node in nnx.iter_graph(copy) if isinstance(node, Conv)]:
@@ -33,7 +89,13 @@ def for_scoring(fusion: Fusion, int8_ranges: Arrays | None) -> Fusion:
         shape = conv.kernel.get_value().shape
         if int8_ranges:
             setattr(parent, attribute, Int8Conv(conv, *int8_ranges[name]))
-        # The widest layers have maps so small that reading a larger kernel would cost more.
-        elif ops.suits_winograd(shape, conv.stride, conv.padding) and shape[2] <= 256:
-            setattr(parent, attribute, WinogradConv(conv))
+        elif ops.suits_winograd(shape, conv.stride, conv.padding):
+            fast = WinogradConv(conv) if shape[2] <= 256 else WideWinogradConv(conv, input_size)
+            setattr(parent, attribute, fast)
+    nodes = dict(nnx.iter_graph(copy))
+    for path, node in nodes.items():
+        if isinstance(node, Stem):
+            setattr(nodes[path[:-1]], str(path[-1]), GreyStem(node, input_size))
+        elif isinstance(node, InvertedResidual) and len(node.convs) == 3 and ops.on_cpu():
+            setattr(nodes[path[:-1]], str(path[-1]), PaddedEarly(node))
     return copy

@@ -3,14 +3,14 @@
 A new layer holds shapes, not numbers: it cannot run until weights are loaded into it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jax import Array
+from jax import Array, lax
 
 from jmriqa.networks import ops
 
@@ -29,6 +29,12 @@ def relu(x: Array) -> Array:
 
 def relu6(x: Array) -> Array:
     return jax.nn.relu6(x)
+
+
+def through(layers: Iterable[Callable[[Array], Array]], x: Array) -> Array:
+    for layer in layers:
+        x = layer(x)
+    return x
 
 
 class Norm(nnx.Module):
@@ -138,11 +144,15 @@ class Stem(Conv):
         super().__init__(3, outputs, size, 2, **options)
         self.normalisation = normalisation
 
-    def convolve(self, x: Array, kernel: Array) -> Array:
+    def for_grey(self, kernel: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+        """The kernel for one channel, and what the means add to the output for this input shape."""
         mean, std = (np.array(values, np.float32)[:, None] for values in self.normalisation)
-        grey = (kernel / std).sum(2, keepdims=True)
         offset = (kernel * (-mean / std)).sum(2)
-        border = ops.conv_of_ones(x.shape[1:3], offset, self.stride, self.padding)
+        border = ops.conv_of_ones(shape, offset, self.stride, self.padding)
+        return (kernel / std).sum(2, keepdims=True), border
+
+    def convolve(self, x: Array, kernel: Array) -> Array:
+        grey, border = self.for_grey(kernel, x.shape[1:3])
         return super().convolve(x, grey) + border.astype(x.dtype)
 
 
@@ -153,6 +163,15 @@ class Backbone(nnx.Module):
     widths: tuple[int, int, int]
     """The channels of the three maps that `__call__` returns."""
 
-    def __call__(self, x: Array) -> list[Array]:
-        """Grey images (batch, rows, cols, 1) in [0, 1] -> the maps at strides 8, 16 and 32."""
+    def fine(self, x: Array) -> Array:
+        """Grey images (batch, rows, cols, 1) in [0, 1] -> the map at stride 8."""
         raise NotImplementedError
+
+    def coarse(self, x: Array) -> list[Array]:
+        """The map at stride 8 -> those at strides 16 and 32."""
+        raise NotImplementedError
+
+    def __call__(self, x: Array, singly: bool = False) -> list[Array]:
+        """All three maps. `singly` takes one image at a time through the large, early layers."""
+        x = lax.map(lambda one: self.fine(one[None])[0], x) if singly else self.fine(x)
+        return [x, *self.coarse(x)]

@@ -3,7 +3,7 @@
 from flax import nnx
 from jax import Array
 
-from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Depthwise, Stem, relu6
+from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Depthwise, Stem, relu6, through
 
 # Output channels, blocks and first stride of each stage.
 STAGES = ((16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
@@ -17,9 +17,7 @@ class InvertedResidual(nnx.Module):
         self.convs = nnx.List([*expand, Depthwise(width, stride), project])
 
     def __call__(self, x: Array) -> Array:
-        y = x
-        for conv in self.convs:
-            y = conv(y)
+        y = through(self.convs, x)
         return x + y if x.shape == y.shape else y
 
 
@@ -40,10 +38,9 @@ class MobileNetV2(Backbone):
         self.last = Conv(inputs, 1280, activation=relu6)
         self.widths = (32, 96, 1280)
 
-    def __call__(self, x: Array) -> list[Array]:
-        x = self.stem(x)
-        maps = []
-        for block in self.blocks:
-            x = block(x)
-            maps.append(x)
-        return [maps[5], maps[12], self.last(x)]
+    def fine(self, x: Array) -> Array:
+        return through(self.blocks[:6], self.stem(x))
+
+    def coarse(self, x: Array) -> list[Array]:
+        x = through(self.blocks[6:13], x)
+        return [x, self.last(through(self.blocks[13:], x))]

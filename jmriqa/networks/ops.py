@@ -7,6 +7,7 @@ both are written over shifted views, with gradients of the same kind.
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,8 @@ from jmriqa.networks import winograd
 Pair = tuple[int, int]
 Padding = tuple[Pair, Pair]
 
-_ONE: Padding = ((1, 1), (1, 1))
+NONE: Padding = ((0, 0), (0, 0))
+ONE: Padding = ((1, 1), (1, 1))
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 # A GPU would otherwise round float32 to TF32, and its scores would differ from a CPU's.
 _EXACT = lax.Precision.HIGHEST
@@ -33,7 +35,7 @@ def pad(x: Array, padding: Padding, value: float = 0) -> Array:
 
 
 def suits_winograd(kernel: tuple[int, ...], stride: int, padding: Padding) -> bool:
-    return on_cpu() and (kernel[:2], stride, padding) == ((3, 3), 1, _ONE)
+    return on_cpu() and (kernel[:2], stride, padding) == ((3, 3), 1, ONE)
 
 
 def conv(x: Array, kernel: Array, stride: int, padding: Padding) -> Array:
@@ -66,13 +68,19 @@ def conv(x: Array, kernel: Array, stride: int, padding: Padding) -> Array:
     )
 
 
-def conv_of_ones(shape: tuple[int, ...], kernel: Array, stride: int, padding: Padding) -> Array:
-    """Convolve an image of ones with a (rows, cols, out) kernel: a constant but for the border."""
+def conv_of_ones(shape: tuple[int, ...], kernel: Any, stride: int, padding: Padding) -> Any:
+    """Convolve an image of ones with a (rows, cols, out) kernel: a constant but for the border.
+
+    It takes a NumPy or a JAX kernel, and gives the same kind of array.
+    """
     rows, cols = (
         np.lib.stride_tricks.sliding_window_view(np.pad(np.ones(n), p), k)[::stride]
         for n, p, k in zip(shape, padding, kernel.shape, strict=False)
     )
     patterns, which = np.unique(cols, axis=0, return_inverse=True)
+    if isinstance(kernel, np.ndarray):
+        table = np.einsum("hi,ijo,pj->hpo", rows, kernel, patterns).astype(np.float32)
+        return table[None, :, which]
     table = jnp.einsum("hi,ijo,pj->pho", rows, kernel, patterns, precision=_EXACT)
     masks = np.eye(len(patterns), dtype=np.float32)[which].T
     return reduce(jnp.add, (table[i, :, None] * m[:, None] for i, m in enumerate(masks)))[None]
@@ -125,25 +133,29 @@ def depthwise(x: Array, kernel: Array, stride: int) -> Array:
         x,
         kernel,
         (stride, stride),
-        _ONE,
+        ONE,
         dimension_numbers=_LAYOUT,
         feature_group_count=x.shape[-1],
         precision=_EXACT,
     )
 
 
+def depthwise_of_padded(x: Array, taps: Array, stride: int) -> Array:
+    """The CPU's form of `depthwise`, for an input that has its padding and (9, width) taps."""
+    return reduce(jnp.add, (view * taps[tap] for tap, view in enumerate(_views(x, 3, stride))))
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _shifted_depthwise(x: Array, taps: Array, stride: int) -> Array:
-    views = _views(pad(x, _ONE), 3, stride)
-    return reduce(jnp.add, (view * taps[tap] for tap, view in enumerate(views)))
+    return depthwise_of_padded(pad(x, ONE), taps, stride)
 
 
 def _depthwise_backward(stride: int, saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     x, taps = saved
-    dx = _gather_back(lambda tap, g: g * taps[tap], (dy,), x.shape, 3, stride, _ONE)
+    dx = _gather_back(lambda tap, g: g * taps[tap], (dy,), x.shape, 3, stride, ONE)
     # Adding up parts of the batch first keeps XLA from storing all nine products whole.
     parts = math.gcd(len(x), 8)
-    products = (view * dy for view in _views(pad(x, _ONE), 3, stride))
+    products = (view * dy for view in _views(pad(x, ONE), 3, stride))
     return dx, jnp.stack([channel_sum(reduce(jnp.add, jnp.split(p, parts))) for p in products])
 
 

@@ -40,7 +40,7 @@ class Int8Conv(nnx.Module):
     def __call__(self, x: Array) -> Array:
         levels = (jnp.minimum(jnp.rint(x * self.gain.get_value()), 255) - 128).astype(jnp.int8)
         padded = ops.pad(levels, self.padding, -128)
-        sums = ops.conv(padded, self.kernel.get_value(), self.stride, ((0, 0), (0, 0)))
+        sums = ops.conv(padded, self.kernel.get_value(), self.stride, ops.NONE)
         y = sums * self.unit.get_value() + self.bias.get_value()
         return self.activation(y) if self.activation else y
 

@@ -3,7 +3,7 @@
 from flax import nnx
 from jax import Array
 
-from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Stem, relu
+from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Stem, relu, through
 from jmriqa.networks.ops import max_pool
 
 
@@ -23,9 +23,7 @@ class Block(nnx.Module):
 
     def __call__(self, x: Array) -> Array:
         shortcut = x if self.downsample is None else self.downsample(x)
-        for conv in self.convs:
-            x = conv(x)
-        return relu(x + shortcut)
+        return relu(through(self.convs, x) + shortcut)
 
 
 class ResNet(Backbone):
@@ -42,11 +40,9 @@ class ResNet(Backbone):
                 inputs = block.outputs
         self.widths = (inputs // 4, inputs // 2, inputs)
 
-    def __call__(self, x: Array) -> list[Array]:
-        x = max_pool(self.stem(x), 3, 2, padding=1)
-        maps = []
-        for stage in self.stages:
-            for block in stage:
-                x = block(x)
-            maps.append(x)
-        return maps[1:]
+    def fine(self, x: Array) -> Array:
+        return through([*self.stages[0], *self.stages[1]], max_pool(self.stem(x), 3, 2, padding=1))
+
+    def coarse(self, x: Array) -> list[Array]:
+        x = through(self.stages[2], x)
+        return [x, through(self.stages[3], x)]

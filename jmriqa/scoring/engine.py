@@ -23,6 +23,9 @@ from jmriqa.scoring.preprocess import Preprocessing, Spacing
 Pooling = Literal["average", "tissue"]
 MAP_SIDE = 12
 GPU_BATCH = 32
+# On a CPU a few slices share the reading of the late layers' large kernels. More would pass 32 MB
+# of activations, from where malloc takes fresh pages for every pass.
+CPU_BATCH, CPU_PIXELS = 3, 300_000
 # Each pass in flight holds its own activations. XLA spreads each over further cores by itself.
 MAX_THREADS = 8
 
@@ -38,8 +41,10 @@ class Readings:
     """The same, place by place, and NaN in the air. Of no size under `average` pooling."""
 
 
-def forward(fusion: Fusion, images: Array, pooling: Pooling) -> tuple[Array, ...]:
-    maps = fusion.maps(images)
+def forward(
+    fusion: Fusion, images: Array, pooling: Pooling, singly: bool = False
+) -> tuple[Array, ...]:
+    maps = fusion.maps(images, singly)
     if pooling == "average":
         features = average(maps)
         return features, fusion.head(features)[:, 0]
@@ -50,7 +55,7 @@ def forward(fusion: Fusion, images: Array, pooling: Pooling) -> tuple[Array, ...
 
 
 class Engine:
-    """Runs a fusion over slices. On a CPU each pass takes one slice, which is fastest there."""
+    """Runs a fusion over slices, in at most two sizes of batch."""
 
     def __init__(
         self,
@@ -62,20 +67,21 @@ class Engine:
     ) -> None:
         self._preprocess = preprocessing
         self._split, whole = devices.shardings()
-        graph, state = nnx.split(for_scoring(fusion, int8_ranges))
+        graph, state = nnx.split(for_scoring(fusion, preprocessing.input_size, int8_ranges))
         leaves, tree = jax.tree.flatten(state)
         self._weights = jax.device_put(leaves, whole)
+        count = self._split.num_devices
+        on_cpus = max(1, min(CPU_BATCH, CPU_PIXELS // preprocessing.input_size**2))
+        self._batches = (count, count * (on_cpus if on_cpu() else GPU_BATCH))
 
         def run(weights: list[Array], images: Array) -> tuple[Array, ...]:
-            return forward(
-                nnx.merge(graph, jax.tree.unflatten(tree, weights)), images.astype(dtype), pooling
-            )
+            network = nnx.merge(graph, jax.tree.unflatten(tree, weights))
+            singly = on_cpu() and count == 1 and len(images) > 1
+            return forward(network, images.astype(dtype), pooling, singly)
 
         self._run = jax.jit(run)
         self._compiled: dict[int, Callable] = {}
         self._lock = threading.Lock()
-        count = self._split.num_devices
-        self._batches = (count,) if on_cpu() else (count, count * GPU_BATCH)
 
     def _program(self, size: int) -> Callable:
         with self._lock:

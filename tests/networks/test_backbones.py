@@ -11,6 +11,8 @@ from jmriqa.networks import ARCHITECTURES
 from jmriqa.networks.fusion import Fusion, average
 from jmriqa.pretrained import from_torch, load_backbone
 from jmriqa.pretrained.sources import Unreachable
+from jmriqa.scoring.engine import Engine
+from jmriqa.scoring.preprocess import Preprocessing
 from tests.networks.seeded import pattern, seeded_tensor
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -57,6 +59,18 @@ def test_original_googlenet_matches_pytorch(shared):
     backbone = load_backbone("googlenet", shared / "weights/googlenet-2014.safetensors")
     assert backbone.architecture == "googlenet_2014"
     assert relative_error(backbone, np.load(shared / "weights/googlenet-2014-features.npy")) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "googlenet", "inception_v3"])
+def test_the_engine_reads_what_the_plain_network_does(name):
+    fusion = Fusion([from_torch(name, seeded_state(name))])
+    fusion.start_head(0, bias=3)
+    slices = [pattern(100) ** power for power in (1, 2, 3)]
+    preprocess = Preprocessing(100)
+    images = np.stack([preprocess(one).image for one in slices])
+    plain = nnx.jit(lambda net, x: average(net.maps(x)))(fusion, images)
+    fast = Engine(fusion, preprocess)(slices).features
+    np.testing.assert_allclose(fast, plain, atol=1e-4 * np.abs(plain).max())
 
 
 @pytest.mark.parametrize("mode", ["sum", "add"])

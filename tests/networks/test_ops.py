@@ -32,14 +32,25 @@ def test_cpu_forms_and_their_gradients_equal_the_plain_ones(name, monkeypatch):
         np.testing.assert_allclose(fast, plain, rtol=1e-4, atol=1e-4)
 
 
+def direct(x, kernel):
+    layout = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+
+
+@pytest.mark.parametrize("side", [2, 3, 4])
+@pytest.mark.parametrize("shape", [(2, 12, 12, 3), (1, 7, 10, 5)])
+def test_wide_winograd_equals_the_direct_convolution(shape, side):
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.normal(size=s).astype(np.float32) for s in [shape, (3, 3, shape[-1], 4)])
+    fast = jax.jit(winograd.conv_wide)(x, winograd.prepare(kernel.swapaxes(2, 3), side))
+    plain = direct(x, kernel)
+    np.testing.assert_allclose(fast, plain, atol=2e-5 * np.abs(plain).max())
+
+
 @pytest.mark.parametrize("shape", [(2, 8, 12, 3), (1, 9, 14, 5), (3, 1, 3, 2)])
 def test_winograd_and_its_gradients_equal_the_direct_convolution(shape):
     rng = np.random.default_rng(0)
     x, kernel = (rng.normal(size=s).astype(np.float32) for s in [shape, (3, 3, shape[-1], 4)])
-
-    def direct(x, kernel):
-        layout = ("NHWC", "HWIO", "NHWC")
-        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
 
     def run(convolve):
         y, back = jax.vjp(convolve, x, kernel)
