@@ -142,15 +142,6 @@ def read_score_rows(path: str | Path, column: str | None = None) -> list[Rating]
     ]
 
 
-def read_scores(path: str | Path, column: str | None = None) -> dict[str, float]:
-    """A method's scores by item name."""
-    rows: dict[str, Rating] = {}
-    for row in read_score_rows(path, column):
-        if (earlier := rows.setdefault(item_name(row), row)) is not row:
-            raise InputError(f"{path}: rows {earlier.row} and {row.row} both score {row.image!r}")
-    return {name: row.value for name, row in rows.items()}
-
-
 def item_name(row: Rating) -> str:
     return f"{row.image} [{row.series}]" if row.series else row.image
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jmriqa.cohort.text import spreadsheet
 from jmriqa.errors import InputError
 from jmriqa.io import table
-from jmriqa.io.ratings import read_ratings, read_scores
+from jmriqa.io.ratings import read_ratings, read_score_rows
 
 EXPECTED = [("a 1.png", 4.5), ("é.png", 2.0), ("c.png", 3.25)]
 
@@ -165,7 +165,7 @@ def test_a_folder_stands_for_its_one_table(tmp_path):
 
 def test_a_methods_scores_may_have_gaps(tmp_path):
     (tmp_path / "s.csv").write_text("image;mine\na.png;−1,5e3\nb.png;\n", "utf-8")
-    scores = read_scores(tmp_path / "s.csv")
+    scores = {row.image: row.value for row in read_score_rows(tmp_path / "s.csv")}
     assert scores["a.png"] == -1500 and math.isnan(scores["b.png"])
 
 
