@@ -82,6 +82,8 @@ class Engine:
         self._run = jax.jit(run)
         self._compiled: dict[int, Callable] = {}
         self._lock = threading.Lock()
+        # All callers share it, so that their passes in flight are bounded together.
+        self._pool = ThreadPoolExecutor(min(devices.cores(), MAX_THREADS))
 
     def _program(self, size: int) -> Callable:
         with self._lock:
@@ -118,6 +120,5 @@ class Engine:
         given = list(zip(slices, spacings or [None] * len(slices), strict=True))
         step = self._batches[-1]
         chunks = [given[start : start + step] for start in range(0, len(given), step)]
-        with ThreadPoolExecutor(min(devices.cores(), MAX_THREADS)) as pool:
-            parts = list(pool.map(self._read, chunks))
+        parts = list(self._pool.map(self._read, chunks))
         return Readings(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,5 +1,6 @@
 """A trained model, ready to score."""
 
+import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from jmriqa.scoring.preprocess import Preprocessing
 from jmriqa.scoring.readouts import Readouts
 
 PRECISIONS = ("auto", "float32", "int8", "bfloat16")
+_building = threading.Lock()
 _PACKAGE = Path(__file__).parents[1]
 DEFAULT = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
 """The built-in model: in the package once installed, and beside it in a checkout."""
@@ -45,8 +47,13 @@ class Model:
     def input_size(self) -> int:
         return self.preprocessing.input_size
 
-    @cached_property
+    @property
     def engine(self) -> Engine:
+        with _building:  # Threads that start together must not each build their own.
+            return self._engine
+
+    @cached_property
+    def _engine(self) -> Engine:
         if self.precision == "int8":
             return Engine(self.fusion, self.preprocessing, self.pooling, self.int8_ranges)
         return Engine(self.fusion, self.preprocessing, self.pooling, dtype=self.precision)

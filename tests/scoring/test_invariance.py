@@ -48,6 +48,12 @@ def test_threads(score, sample):
         assert list(pool.map(score, images)) == pytest.approx(list(map(score, images)), abs=1e-4)
 
 
+def test_threads_that_start_together_share_one_engine():
+    model = jmriqa.load_model()
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(lambda _: model.engine, range(3)))) == 1
+
+
 def test_pixels_that_are_not_square_are_honoured(sample):
     tall = resize(sample.astype(np.float32), 900, 484)
     honoured = jmriqa.assess(Series("", pixels=tall[None], spacing=(1 / 3, 1))).score
