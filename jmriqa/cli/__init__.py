@@ -5,6 +5,8 @@ returns the exit code. Heavy imports belong inside `run`, so that `--help` stays
 """
 
 import argparse
+import atexit
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -27,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    # Python's last collection would spend a tenth of a one-file run walking JAX's objects.
+    atexit.register(gc.freeze)
     try:
         return args.run(args)
     except (InputError, OSError) as error:

@@ -32,16 +32,17 @@ class WideWinogradConv(nnx.Module):
     """The same for the widest layers, whose maps are about a 32nd of the input's side."""
 
     def __init__(self, conv: Conv, input_size: int) -> None:
-        self.conv = conv
+        kernel, bias = conv.folded()
         # Four tiles a side fill the vector registers, with the least kernel to read.
         side = min(max(-(-input_size // (32 * 4)), 2), 4)
-        self.prepared = nnx.Param(winograd.prepare(conv.folded()[0].swapaxes(2, 3), side))
+        self.prepared = nnx.Param(winograd.prepare(kernel.swapaxes(2, 3), side))
+        self.bias = nnx.Param(np.zeros(1, np.float32) if bias is None else bias)
+        self.activation = conv.activation
 
     def __call__(self, x: Array) -> Array:
-        prepared = self.prepared.get_value()
-        if x.dtype != prepared.dtype:
-            return self.conv(x)
-        return self.conv.finish(winograd.conv_wide(x, prepared))
+        y = winograd.conv_wide(x.astype(jnp.float32), self.prepared.get_value())
+        y = (y + self.bias.get_value()).astype(x.dtype)
+        return self.activation(y) if self.activation else y
 
 
 class GreyStem(nnx.Module):
