@@ -19,6 +19,7 @@ from jmriqa.cohort.rows import Result, SeriesRow, SliceScores, flagged_slices
 from jmriqa.cohort.selection import Selection
 from jmriqa.errors import InputError
 from jmriqa.io import Series, Source, privacy
+from jmriqa.io.limits import MAX_SCORED_SLICES
 from jmriqa.io.walk import state_of
 from jmriqa.storage import BUILT_IN_MODEL
 
@@ -75,7 +76,12 @@ class Scorer:
         """Results can be reused only where all of this is the same."""
 
     def warm_up(self) -> None:
+        """For a service, which meets a slice again whenever more of its series has come."""
         self._model.engine.warm_up()
+        self._model.engine.memory = 2 * MAX_SCORED_SLICES
+
+    def read_ahead(self, series: Series) -> None:
+        jmriqa.score(series, self._model)
 
     def __call__(self, series: Series, timecourse: Timecourse | None = None) -> Result:
         result = Result(describe(series))
@@ -203,6 +209,15 @@ class Local:
                 [self._scorer(one.series, one.timecourse) for one in found if one.selected],
                 [describe(one.series) for one in found if not one.selected],
             )
+
+    def read_ahead(self, source: Source) -> None:
+        """Pass a part of a series through the network, for `score` to find its readings."""
+        with self._readers.loaded(
+            source, self._options.selection, self._options.all_kinds
+        ) as found:
+            for one in found:
+                if one.selected and one.series.status == "ok":
+                    self._scorer.read_ahead(one.series)
 
     def score_all(self, sources: Iterable[Source]) -> Iterator[tuple[Source, Outcome]]:
         """Each source with its results, in the order in which they finish."""

@@ -34,8 +34,8 @@ class Service:
         self.lock = threading.RLock()
         """Guards the store."""
         self.readers = resources.enter_context(closing(Readers()))
-        self._engine = Local(options, self.readers)
-        self._engine.warm_up()
+        self.engine = Local(options, self.readers)
+        self.engine.warm_up()
         # pynetdicom collects garbage every few associations, which would walk all of JAX.
         gc.freeze()
         self._publisher = resources.enter_context(closing(Publisher(out, options)))
@@ -47,13 +47,13 @@ class Service:
     ) -> Plan:
         with self.lock:
             return Plan(
-                self.store, sources, self.options, self._engine.settings, secrets, scope=scope
+                self.store, sources, self.options, self.engine.settings, secrets, scope=scope
             )
 
     def score(self, plan: Plan, accept: Callable[[Source, list[Result]], bool]) -> None:
         """Score what is pending, and store and log each source's results if `accept` agrees."""
         for source in plan.pending:
-            results, excluded = self._engine.score(source)
+            results, excluded = self.engine.score(source)
             with self.lock:
                 judged = [
                     replace(one, row=among_peers(self.store, one.row, plan.earlier(source)))

@@ -7,6 +7,7 @@ once the series' row is stored. So whenever the process dies, the marks say what
 import filecmp
 import hashlib
 import os
+import queue
 import re
 import shutil
 import threading
@@ -18,6 +19,7 @@ from typing import NamedTuple
 
 from jmriqa.cohort.backlog import Backlog
 from jmriqa.io.dicom.catalogue import marks_of, series_key
+from jmriqa.io.dicom.frames import TILED
 from jmriqa.io.dicom.header import Header, read_header
 from jmriqa.io.files import Entry
 from jmriqa.io.privacy import neutral
@@ -48,6 +50,8 @@ class Spool:
         self._marks, self._scratch = root / ".pending", root / ".incoming"
         self._lock = threading.Lock()
         self.backlog: Backlog[str] = Backlog()
+        self.slices: queue.SimpleQueue[Path] = queue.SimpleQueue()
+        """The new files that hold one slice each."""
         check_output_folder(root, "received series", lambda _: self._marks.is_dir())
         shutil.rmtree(self._scratch, ignore_errors=True)
         for folder in (root, self._marks, self._scratch):
@@ -80,6 +84,8 @@ class Spool:
             sync(target.parent)
         finally:
             scratch.unlink(missing_ok=True)
+        if header.frame_count == 1 and not TILED & set(header.elements.terms("ImageType")):
+            self.slices.put(target)
         is_volume = (header.elements.number("NumberOfTemporalPositions") or 1) > 1
         return Arrival(series, 1 if is_volume else header.frame_count, continues)
 

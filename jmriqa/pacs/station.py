@@ -1,6 +1,7 @@
 """The service beside a scanner: from the spool to the store, the log and the outbox."""
 
 import math
+import threading
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from jmriqa.cohort.service import Service
 from jmriqa.io import Source
 from jmriqa.io.walk import walk
 from jmriqa.output.progress import log
+from jmriqa.pacs.head_start import read_ahead
 from jmriqa.pacs.outbox import Outbox
 from jmriqa.pacs.spool import Spool
 
@@ -28,6 +30,8 @@ class Station:
     def run(self) -> None:
         self._service.plan([], (), Secrets())  # so that the store knows what it is scored with
         self._service.refresh()
+        ahead = self._spool, self._service.engine
+        threading.Thread(target=read_ahead, args=ahead, daemon=True).start()
         self._service.run(self._spool.backlog, self._score, self._sweep)
 
     def _score(self, series: str) -> None:

@@ -1,5 +1,7 @@
 """The compiled forward pass, fed from all cores."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
@@ -24,6 +26,8 @@ CPU_BATCH, CPU_PIXELS = 12, 300_000
 # Each pass in flight holds its own activations. XLA spreads each over further cores by itself.
 MAX_THREADS = 8
 FRAMED_AT_ONCE = 96
+Row = tuple[np.ndarray, ...]
+"""An input's features and outputs, and with tissue pooling its two maps."""
 
 
 class Engine:
@@ -51,6 +55,9 @@ class Engine:
         self._preprocess, self._ramp, self._programs = preprocessing, ramp, Programs(prepare, key)
         # All callers share it, so that their passes in flight are bounded together.
         self._pool = ThreadPoolExecutor(min(devices.cores(), MAX_THREADS))
+        self.memory = 0
+        """So many of the latest inputs are remembered, and not passed through the network again."""
+        self._recent: dict[tuple, Row] = {}
 
     def _batches(self, side: int) -> tuple[int, int]:
         on_cpu = jax.default_backend() == "cpu"
@@ -63,13 +70,41 @@ class Engine:
             for count in self._batches(side):
                 self._programs.ready((count, side, side))
 
-    def _pass(self, framed: list[Framed]) -> list[tuple[np.ndarray, ...]]:
-        """For each input its features, outputs and local map."""
-        images, side = [one.image for one in framed], len(framed[0].image)
-        count = next(count for count in self._batches(side) if count >= len(images))
+    def _batch_sizes(self, sides: np.ndarray) -> list[int]:
+        """For each input. The few that are left over from full batches take the small one."""
+        counts = np.empty_like(sides)
+        for side in np.unique(sides).tolist():
+            (small, full), alike = self._batches(side), np.flatnonzero(sides == side)
+            rest = len(alike) % full
+            few = rest <= max(small, full // 2 * (self._programs.devices == 1))
+            counts[alike] = full
+            counts[alike[len(alike) - rest * few :]] = small
+        return counts.tolist()
+
+    def _pass(self, count: int, inputs: dict[tuple, np.ndarray]) -> dict[tuple, Row]:
+        images = list(inputs.values())
         results = self._programs(np.stack(images + images[:1] * (count - len(images))))
-        rows = zip(framed, *results, strict=False)
-        return [(features, out, self._local(one, *maps)) for one, features, out, *maps in rows]
+        return dict(zip(inputs, zip(*results, strict=True), strict=False))
+
+    def _read(self, images: list[np.ndarray]) -> list[Row]:
+        counts = self._batch_sizes(np.array([len(image) for image in images]))
+        # The size of a batch changes the last digits, and the memory must change nothing.
+        names = self._pool.map(_digest, images) if self.memory else range(len(images))
+        keys, rows = list(zip(names, counts, strict=True)), self._recent.copy()
+        waiting = defaultdict(list)
+        for key, image in dict(zip(keys, images, strict=True)).items():
+            if key not in rows:
+                waiting[key[1], len(image)].append((key, image))
+        passes = [
+            (count, dict(alike[start : start + count]))
+            for (count, _), alike in waiting.items()
+            for start in range(0, len(alike), count)
+        ]
+        for found in self._pool.map(lambda own: self._pass(*own), passes):
+            rows |= found
+        if self.memory:
+            self._recent = dict([*(self._recent | rows).items()][-self.memory :])
+        return [rows[key] for key in keys]
 
     def _local(self, framed: Framed, *maps: np.ndarray) -> np.ndarray:
         if not self._ramp:
@@ -78,22 +113,15 @@ class Engine:
         return np.where(weight > 0.3 * self._ramp.weights[-1], local, np.nan)
 
     def __call__(self, slices: Sequence[np.ndarray], spacings: Sequence[Spacing] = ()) -> Readings:
-        spacings, rows = spacings or [None] * len(slices), dict[int, tuple]()
+        spacings, rows = spacings or [None] * len(slices), []
         for start in range(0, len(slices), FRAMED_AT_ONCE):
             part = slice(start, start + FRAMED_AT_ONCE)
-            inputs = self._pool.map(self._preprocess, slices[part], spacings[part])
-            passes, waiting = [], dict[int, dict[int, Framed]]()
-            for index, framed in enumerate(inputs, start):
-                alike = waiting.setdefault(side := len(framed.image), {})
-                alike[index] = framed
-                if len(alike) == self._batches(side)[-1]:
-                    passes.append(waiting.pop(side))
-            for side, rest in waiting.items():
-                padded = 2 * len(rest) > self._batches(side)[-1] or self._programs.devices > 1
-                passes += [rest] if padded else [dict([one]) for one in rest.items()]
-            done = self._pool.map(self._pass, [list(own.values()) for own in passes])
-            for own, results in zip(passes, done, strict=True):
-                rows.update(zip(own, results, strict=True))
-        ordered = (rows[index] for index in range(len(slices)))
-        features, outputs, local = map(np.stack, zip(*ordered, strict=True))
+            framed = list(self._pool.map(self._preprocess, slices[part], spacings[part]))
+            found = zip(framed, self._read([one.image for one in framed]), strict=True)
+            rows += [(*row[:2], self._local(one, *row[2:])) for one, row in found]
+        features, outputs, local = map(np.stack, zip(*rows, strict=True))
         return Readings(features, outputs, local, np.array([min(one.shape) for one in slices]))
+
+
+def _digest(image: np.ndarray) -> bytes:
+    return hashlib.sha256(image.data).digest()

@@ -74,7 +74,12 @@ def assess(series, model=None, settings=None, timecourse=None):
     )
 
 
-STAND_INS = {"load_model": load_model, "assess": assess}
+def score(series, model=None):
+    for _ in series.pixels:
+        _log("ahead")
+
+
+STAND_INS = {"load_model": load_model, "assess": assess, "score": score}
 
 
 def stack(*scores, shape=(48, 64)):

@@ -257,3 +257,11 @@ def test_bad_options_are_named_before_anything_is_written(tmp_path, capsys, opti
         options = options.format(taken=taken.getsockname()[1]).split()
         assert main(["listen", "--out", str(tmp_path / "qc"), *options]) == 2
     assert words in capsys.readouterr().err and not (tmp_path / "qc").exists()
+
+
+def test_the_network_reads_slices_before_their_series_is_due(listen, tmp_path, until, log):
+    listener = listen("--settle", 600)
+    for file in series(tmp_path, 1, 2, 3, 4):
+        listener.store(file)
+    until(lambda: len(logged(log, "ahead")) == 3)
+    assert not listener.verdicts

@@ -58,3 +58,16 @@ def test_pixels_that_are_not_square_are_honoured(sample):
     tall = resize(sample.astype(np.float32), 900, 484)
     honoured = jmriqa.assess(Series("", pixels=tall[None], spacing=(1 / 3, 1))).score
     assert honoured == pytest.approx(jmriqa.score(sample), abs=0.1)
+
+
+def test_remembered_slices_are_not_read_again_and_score_exactly_the_same(monkeypatch):
+    stack = np.random.default_rng(0).random((29, 48, 48))
+    model, passed = jmriqa.load_model(), []
+    expected, engine = jmriqa.score(stack, model), model.engine
+    run, engine.memory = engine._pass, 30
+    monkeypatch.setattr(engine, "_pass", lambda n, own: passed.extend(own) or run(n, own))
+    jmriqa.score(stack[22::-2], model)
+    assert (jmriqa.score(stack, model) == expected).all()
+    assert len(passed) == len(stack)
+    jmriqa.score(stack**2, model)
+    assert len(engine._recent) == 30

@@ -16,6 +16,8 @@ from jmriqa.io.dicom.pixels import read_frames
 from jmriqa.io.limits import MAX_SLICES, check_side, check_unpacked
 
 _GE_PARTS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+TILED = {"MOSAIC", "VFRAME"}
+"""The image types of a frame that holds many slices."""
 _MAX_TILES = 1024
 
 
@@ -67,7 +69,7 @@ def slices_of(header: Header) -> list[Slice]:
     if per_frame and len(per_frame) != count:
         raise InputError(f"the header describes {len(per_frame)} frames but declares {count}")
     slices = [_frame(header, index) for index in range(count)]
-    if count == 1 and {"MOSAIC", "VFRAME"} & set(slices[0].image_type):
+    if count == 1 and TILED & set(slices[0].image_type):
         return list(_tiles(slices[0]))
     return slices
 
