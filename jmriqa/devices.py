@@ -30,6 +30,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def keep_freed_memory() -> None:
     """For a program that trains on a CPU. Call it before JAX starts its threads.
 
@@ -43,11 +47,7 @@ def keep_freed_memory() -> None:
 
 def int8_is_faster() -> bool:
     """True for JAX 0.11 or later on a CPU with AVX-512 VNNI."""
-    return (
-        jax.default_backend() == "cpu"
-        and jax.__version_info__ >= (0, 11)
-        and CPU_FEATURES.get("AVX512VNNI", False)
-    )
+    return on_cpu() and jax.__version_info__ >= (0, 11) and CPU_FEATURES.get("AVX512VNNI", False)
 
 
 def shardings(count: int | None = None) -> tuple[NamedSharding, NamedSharding]:

@@ -17,6 +17,7 @@ PERCENTILES = (0.1, 99.5)
 TISSUE_LEVEL, LEAST_TISSUE = 0.15, 0.25
 """The share of white from which a pixel is tissue, and of a full slice's tissue that counts."""
 Spacing = tuple[float, float] | None
+Arrays = dict[str, np.ndarray]
 
 
 def axis_of_slices(shape: tuple[int, ...]) -> int:

@@ -38,14 +38,19 @@ def positive_number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")
 
 
+def add_model_argument(parser: argparse.ArgumentParser, what: str = "a model folder") -> None:
+    words = f"{what} (default: the built-in model)"
+    parser.add_argument("--model", type=given_path, metavar="DIR", help=words)
+
+
+def add_format_argument(parser: argparse.ArgumentParser) -> None:
+    words = "what to print (default: table)"
+    parser.add_argument("--format", choices=["table", "csv", "json"], default="table", help=words)
+
+
 def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--model",
-        type=given_path,
-        metavar="DIR",
-        help="a model folder (default: the built-in model)",
-    )
+    add_model_argument(parser)
     add(
         "--include",
         action="append",

@@ -3,22 +3,17 @@
 import argparse
 import sys
 
-from jmriqa.cli.arguments import given_path
+from jmriqa.cli.arguments import add_format_argument, add_model_argument, given_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", type=given_path, metavar="A", help="an image, a folder or a zip archive")
     add("b", type=given_path, metavar="B", help="the other version, with the same names inside")
-    add("--model", type=given_path, metavar="DIR", help="a model folder (default: built-in)")
+    add_model_argument(parser)
     add("--by-order", action="store_true", help="pair the series by order, and not by name")
     add("--no-check", action="store_true", help="accept pairs that are not aligned")
-    add(
-        "--format",
-        choices=["table", "csv", "json"],
-        default="table",
-        help="what to print (default: table)",
-    )
+    add_format_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

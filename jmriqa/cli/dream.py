@@ -2,7 +2,7 @@
 
 import argparse
 
-from jmriqa.cli.arguments import given_path
+from jmriqa.cli.arguments import add_model_argument, given_path
 from jmriqa.errors import InputError
 
 
@@ -15,9 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a ratings table, or images and folders, which the model then ranks",
     )
-    add(
-        "--model", type=given_path, metavar="DIR", help="a model folder (default: the built-in one)"
-    )
+    add_model_argument(parser)
     add(
         "--layers",
         default="middle,late",

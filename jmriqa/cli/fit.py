@@ -2,19 +2,14 @@
 
 import argparse
 
-from jmriqa.cli.arguments import add_ratings_arguments, given_path, ratings_of
+from jmriqa.cli.arguments import add_model_argument, add_ratings_arguments, given_path, ratings_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=given_path, required=True, metavar="MODEL", help="the folder to save it in")
     add_ratings_arguments(parser)
-    add(
-        "--model",
-        type=given_path,
-        metavar="DIR",
-        help="the model to start from (default: built-in)",
-    )
+    add_model_argument(parser, "the model to start from")
     add("--report", type=given_path, metavar="DIR", help="save the figures and plots here")
 
 

@@ -4,7 +4,8 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING, NoReturn
 
-from jmriqa.cli.arguments import add_scoring_arguments, finite_number, given_path, options_of
+from jmriqa.cli import arguments
+from jmriqa.cli.arguments import finite_number, given_path
 from jmriqa.cli.process import end_now
 from jmriqa.errors import InputError
 
@@ -31,12 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="write the tables and report.html here, and resume an earlier run",
     )
-    add(
-        "--format",
-        choices=["table", "csv", "json"],
-        default="table",
-        help="what to print (default: table)",
-    )
+    arguments.add_format_argument(parser)
     add("--drop-missing", action="store_true", help="drop the rows of series that are not found")
     add("--fail-on-review", action="store_true", help="exit with 1 if a series needs review")
     add(
@@ -48,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="spread the series over this Dask cluster")
     add("--bids-out", type=given_path, metavar="DIR", help="also write a BIDS derivative here")
     add("--watch", action="store_true", help="keep running, and score scans as they are added")
-    add_scoring_arguments(parser)
+    arguments.add_scoring_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -61,9 +57,8 @@ def run(args: argparse.Namespace) -> int:
     if args.scheduler == "":
         raise InputError("--scheduler needs an address, such as tcp://head-node:8786")
 
-    options = replace(
-        options_of(args, args.paths), drop_missing=args.drop_missing, bids_out=args.bids_out
-    )
+    options = arguments.options_of(args, args.paths)
+    options = replace(options, drop_missing=args.drop_missing, bids_out=args.bids_out)
     if args.bids_out:
         from jmriqa.cohort import derivative
 

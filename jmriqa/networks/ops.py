@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jmriqa.devices import on_cpu
 from jmriqa.networks import winograd
 
 Pair = tuple[int, int]
@@ -24,10 +25,6 @@ ONE: Padding = ((1, 1), (1, 1))
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 # A GPU would otherwise round float32 to TF32, and its scores would differ from a CPU's.
 _EXACT = lax.Precision.HIGHEST
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 def pad(x: Array, padding: Padding, value: float = 0) -> Array:

@@ -7,8 +7,7 @@ import numpy as np
 from flax import nnx
 
 from jmriqa.errors import InputError
-
-Arrays = dict[str, np.ndarray]
+from jmriqa.slices import Arrays
 
 
 def variables(module: nnx.Module) -> dict[str, Any]:

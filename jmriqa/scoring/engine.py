@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
 from jmriqa import devices
@@ -60,8 +59,7 @@ class Engine:
         self._recent: dict[tuple, Row] = {}
 
     def _batches(self, side: int) -> tuple[int, int]:
-        on_cpu = jax.default_backend() == "cpu"
-        each = max(1, min(CPU_BATCH, CPU_PIXELS // side**2)) if on_cpu else GPU_BATCH
+        each = max(1, min(CPU_BATCH, CPU_PIXELS // side**2)) if devices.on_cpu() else GPU_BATCH
         return self._programs.devices, self._programs.devices * each
 
     def warm_up(self) -> None:

@@ -10,9 +10,8 @@ import numpy as np
 
 from jmriqa.scoring.head import LOW_RESOLUTION, NOT_MR_ANATOMY, Head, Readings
 from jmriqa.scoring.svr import squared_distances
-from jmriqa.slices import BEST, namespace
+from jmriqa.slices import BEST, Arrays, namespace
 
-Arrays = dict[str, np.ndarray]
 _OVERLOOKED = ("aliasing", "slice_overlap", "susceptibility", "bias_field", "ghosting")
 
 

@@ -17,13 +17,12 @@ from jmriqa.scoring.format_1 import Format1Head, upgraded
 from jmriqa.scoring.head import Head
 from jmriqa.scoring.preprocess import Preprocessing
 from jmriqa.scoring.svr import Svr
-from jmriqa.slices import TissueRamp
+from jmriqa.slices import Arrays, TissueRamp
 from jmriqa.storage import replacing
 
 if TYPE_CHECKING:
     from jmriqa.networks.fusion import Fusion
 
-Arrays = dict[str, np.ndarray]
 FORMAT_VERSION = 2
 RECORD, NETWORK, HEAD = "model.json", "network.safetensors", "head.safetensors"
 

@@ -73,20 +73,21 @@ class Programs:
         self._compiled: dict[tuple[int, ...], Callable] = {}
         self._lock = threading.Lock()
 
-    def _compile(self, shape: tuple[int, ...]) -> Any:
-        batch = jax.ShapeDtypeStruct(shape, np.float32, sharding=self._split)
-        run = self._prepare()[1]
-        # Code that JAX loaded from its own cache is stored broken. A new function, compiled with
-        # that cache off, cannot be such code.
-        with devices.compilation_on_disk(not self._folder):
-            own = jax.jit(lambda *given: run(*given)) if self._folder else run
-            return own.lower(self._weights, batch).compile()
-
     def _load(self, shape: tuple[int, ...]) -> Callable:
+        batch = jax.ShapeDtypeStruct(shape, np.float32, sharding=self._split)
         if not self._folder:
-            return self._compile(shape)
-        file = self._folder / f"{'x'.join(map(str, shape))}.zip"
-        return deserialize_and_load(*_kept(file, lambda: serialize(self._compile(shape))))
+            with devices.compilation_on_disk():
+                return self._prepare()[1].lower(self._weights, batch).compile()
+
+        def stored() -> Any:
+            # Code that JAX loaded from its own cache is stored broken. A new function, compiled
+            # with that cache off, cannot be such code.
+            run = self._prepare()[1]
+            with devices.compilation_on_disk(False):
+                fresh = jax.jit(lambda *given: run(*given))
+                return serialize(fresh.lower(self._weights, batch).compile())
+
+        return deserialize_and_load(*_kept(self._folder / f"{shape[0]}x{shape[1]}.zip", stored))
 
     def ready(self, shape: tuple[int, ...]) -> Callable:
         with self._lock:

@@ -35,13 +35,13 @@ def compute_dtype(name: str) -> Any:
     if name not in ("auto", "float32", "bfloat16"):
         raise InputError(f"train.dtype must be auto, float32 or bfloat16, not {name!r}")
     if name == "auto":
-        name = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+        name = "float32" if devices.on_cpu() else "bfloat16"
     return jnp.dtype(name)
 
 
 def queued_steps() -> int:
     """A GPU needs its next steps queued to stay busy. On a CPU they would only take memory."""
-    return 0 if jax.default_backend() == "cpu" else 2
+    return 0 if devices.on_cpu() else 2
 
 
 @lru_cache(1)

@@ -1,9 +1,9 @@
 """One bounded pass over a DICOM header, keeping the raw values of a few elements.
 
-pydicom does not do this for two reasons. Every run reads every header, even if nothing has changed,
-and `dcmread` takes 1.7 ms of CPU time a file to this parser's 0.37 (pydicom 3.0, raw values of the
-same tags, 114 real files of four makers). It also unpacks a deflated file whole, and so cannot
-refuse a bomb from its header.
+pydicom does not do this for two reasons. `dcmread` takes 1.7 ms of CPU time a file to this parser's
+0.37 (pydicom 3.0, raw values of the same tags, 114 real files of four makers), and headers are most
+of the work for a long run with a file for each slice. It also unpacks a deflated file whole, and so
+cannot refuse a bomb from its header.
 """
 
 import math

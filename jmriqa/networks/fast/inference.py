@@ -10,13 +10,13 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
+from jmriqa.devices import on_cpu
 from jmriqa.networks import ops, tissue, winograd
 from jmriqa.networks.fast.quantise import Int8Conv, candidates
 from jmriqa.networks.fusion import Fusion
 from jmriqa.networks.layers import Conv, Stem
 from jmriqa.networks.mobilenet import InvertedResidual
-from jmriqa.networks.state import Arrays
-from jmriqa.slices import TissueRamp
+from jmriqa.slices import Arrays, TissueRamp
 
 
 class WinogradConv(nnx.Module):
@@ -105,7 +105,7 @@ def _for_scoring(fusion: Fusion, sizes: Sequence[int], int8_steps: Arrays | None
         if isinstance(node, Stem):
             own = [round(size * copy.scales[int(str(path[1]))]) for size in sizes]
             setattr(nodes[path[:-1]], str(path[-1]), GreyStem(node, own))
-        elif isinstance(node, InvertedResidual) and len(node.convs) == 3 and ops.on_cpu():
+        elif isinstance(node, InvertedResidual) and len(node.convs) == 3 and on_cpu():
             setattr(nodes[path[:-1]], str(path[-1]), PaddedEarly(node))
     return copy
 
@@ -116,7 +116,7 @@ def _jitted(graph: nnx.GraphDef, tree: Any, ramp: TissueRamp | None, dtype: Any)
 
     def run(weights: list[Array], images: Array) -> tuple[Array, ...]:
         fusion = nnx.merge(graph, jax.tree.unflatten(tree, weights))
-        singly = ops.on_cpu() and jax.local_device_count() == 1 and len(images) > 1
+        singly = on_cpu() and jax.local_device_count() == 1 and len(images) > 1
         singly = (
             singly and images.shape[1] > 128
         )  # The maps of smaller ones fit the cache together.

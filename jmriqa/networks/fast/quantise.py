@@ -11,7 +11,7 @@ from jax import Array
 from jmriqa.networks import ops
 from jmriqa.networks.fusion import Fusion
 from jmriqa.networks.layers import Conv
-from jmriqa.networks.state import Arrays
+from jmriqa.slices import Arrays
 
 # The margin above the largest value seen in calibration, for images unlike those.
 HEADROOM = 1.25
