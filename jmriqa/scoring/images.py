@@ -49,7 +49,7 @@ def as_images(
     else:
         array = np.asanyarray(given)
         slices, single = as_stack(array, slice_axis), array.ndim == 2
-    spacings = _spacings(series.spacing if spacing is None else spacing, len(slices))
+    spacings = as_spacings(series.spacing if spacing is None else spacing, len(slices))
     if len({(one.shape, own) for one, own in zip(slices, spacings, strict=True)}) == 1:
         series = replace(series, pixels=np.asarray(slices), spacing=spacings[0])
     elif not isinstance(given, Series):
@@ -79,7 +79,7 @@ def _one_slice(item: ArrayLike, index: int) -> np.ndarray:
     return stack[0]
 
 
-def _spacings(spacing: ArrayLike | None, count: int) -> list[Spacing]:
+def as_spacings(spacing: ArrayLike | None, count: int) -> list[Spacing]:
     if spacing is None:
         return [None] * count
     try:

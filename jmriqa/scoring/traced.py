@@ -15,6 +15,7 @@ from jmriqa.errors import InputError
 from jmriqa.networks import tissue
 from jmriqa.scoring.assessment import as_model
 from jmriqa.scoring.head import Readings
+from jmriqa.scoring.images import as_spacings
 from jmriqa.scoring.model import Model
 from jmriqa.scoring.preprocess import Placement
 from jmriqa.slices import MIN_SIDE, Spacing
@@ -48,7 +49,7 @@ def scorer(model: Model | str | Path | None = None, spacing: Spacing = None) -> 
     It maps slices (..., rows, cols) to scores (...), in float32. A slice that is constant or not
     finite gets NaN.
     """
-    model = as_model(model)
+    model, [spacing] = as_model(model), as_spacings(spacing, 1)
     preprocessing, head, fusion = model.preprocessing, model.head, model.fusion
 
     def at_size(side: int, places: Placement, shorter: np.ndarray) -> Array:

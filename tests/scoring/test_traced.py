@@ -60,3 +60,9 @@ def test_a_small_step_along_the_gradient_gains_what_it_promises(batch):
 def test_a_last_axis_of_channels_is_refused():
     with pytest.raises(ValueError, match="rows, cols"):
         jmriqa.scorer()(np.ones((4, 64, 64, 1)))
+
+
+@pytest.mark.parametrize("spacing", [(0, 1), (1, float("nan")), (1, 1, 3)])
+def test_a_spacing_that_score_refuses_is_refused(spacing):
+    with pytest.raises(ValueError, match="spacing must be two positive numbers"):
+        jmriqa.scorer(spacing=spacing)
