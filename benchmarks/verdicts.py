@@ -225,6 +225,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     model = jmriqa.load_model(args.model)
+    model.engine.memory = 2000  # A fault leaves most slices as they were.
     figures: dict = {}
     for half in [args.half] if args.half else HALVES:
         rng = np.random.default_rng(args.seed)

@@ -26,6 +26,7 @@ def get_config() -> ConfigDict:
             "favoured": {"brain": 2.2},  # Anatomies that are drawn more often.
             "coarse": (0.04, 0.5),  # The share of coarse scans at the largest size, and below it.
             "non_anatomy": 0.1,
+            "photographs": "",  # A folder of .jpg files, to join those that are not anatomy.
             "wrapped": 0.1,  # Families whose field of view is cut short.
             "real": 0.1,  # Families with a real artifact, and their labels.
             "real_quality": 0.5,
@@ -42,22 +43,21 @@ def get_config() -> ConfigDict:
                 "over_sharpening": (9, 0.6),
                 "spike": (4, 0.8),
                 "zipper": (3, 0.6),
-                "aliasing": (7, 0.7),
+                "aliasing": (12, 0.7),
                 "susceptibility": (8, 0.6),
-                "slice_overlap": (7, 0.6),
-                "bias_field": (10, 0.35),
+                "slice_overlap": (12, 0.6),
+                "bias_field": (12, 0.35),
                 "gradient_distortion": (1, 0.1),
             },
         }
     )
     config.train = ConfigDict(
         {
-            "updates": 7000,
+            "cycles": ((7000, 4e-4), (7000, 3e-4)),  # Updates, and the highest learning rate.
             "start": {  # For the outputs to start from.
                 "count": 300,
                 "penalties": {"quality": 0.003, "anatomy": 0.003, "artifacts": 0.003},
             },
-            "learning_rate": 4e-4,
             "head_gain": 2.0,  # The outputs learn this much faster.
             "loss": {
                 "quality": 0.6,

@@ -62,8 +62,11 @@ def learn_artifacts(
 
         return nnx.map_state(scaled, steps)
 
-    updates = settings.updates
-    rate = optax.warmup_cosine_decay_schedule(0, settings.learning_rate, updates // 20, updates)
+    updates = sum(length for length, _ in settings.cycles)
+    rate = optax.sgdr_schedule(
+        {"init_value": 0, "peak_value": peak, "warmup_steps": length // 20, "decay_steps": length}
+        for length, peak in settings.cycles
+    )
     optimiser = optax.chain(
         optax.clip_by_global_norm(1),
         optax.adamw(rate, b2=0.99, weight_decay=0.01),

@@ -31,6 +31,8 @@ def other_protocol(image: np.ndarray, sides: tuple[int, int], rng: Rng) -> np.nd
     side = rng.uniform(*sides)
     if rng.random() < 0.06:  # A detail at its own resolution.
         image = _cropped(image, min(side, 160) * rng.uniform(0.75, 1, 2), rng)
+    elif side < 130 and rng.random() < 0.22:  # A coarse region of interest, with no air.
+        image = _cropped(image, image.shape * rng.uniform(0.8, 1, 2) * rng.uniform(0.2, 0.7), rng)
     elif rng.random() < 0.45:
         image = _cropped(image, image.shape * rng.uniform(0.62, 1, 2), rng)
     if max(image.shape) > (sides[1] if rng.random() < 0.5 else side):

@@ -153,7 +153,8 @@ class ExampleMaker:
         if self.urns["phantom"] and rng.random() < 0.12:
             image = other_protocol(self.urns["phantom"].draw(rng).image, sides, rng)
         else:
-            image = make_non_anatomy(self._good(0.2, rng).image, int(rng.uniform(*sides)), rng)
+            scan, side = self._good(0.2, rng).image, int(rng.uniform(*sides))
+            image = make_non_anatomy(scan, side, rng, self.settings["photographs"])
         return Example(image, anatomy=False)
 
     def _real(self, crop: int, rng: Rng) -> list[Example]:

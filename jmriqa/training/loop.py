@@ -139,8 +139,8 @@ class Trainer:
         self.losses.append(loss)
         if not math.isfinite(loss):
             raise InputError(
-                f"the loss became {loss} at update {len(self.losses)}. Lower "
-                "--config.train.learning_rate, and use a new work folder"
+                f"the loss became {loss} at update {len(self.losses)}. Lower the learning rate in "
+                "--config.train, and use a new work folder"
             )
         progress.advance(loss=loss)
 

@@ -1,13 +1,15 @@
 """Images that are not MR anatomy, for a model to learn to distrust."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from scipy import fft, ndimage
 
 from jmriqa.artifacts.scan import log_uniform
+from jmriqa.errors import InputError
 from jmriqa.scoring.preprocess import Turn, centred, fitted_shape
 from jmriqa.slices import resize, to_unit
 
@@ -98,17 +100,21 @@ def _phantom(shape: Shape, rng: Rng, _: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _photographs() -> list[np.ndarray]:
-    """The three that come with scikit-learn and matplotlib."""
+def _photographs(folder: str) -> list[np.ndarray]:
+    """The three that come with scikit-learn and matplotlib, and a folder's JPEG files."""
     from matplotlib.cbook import get_sample_data
     from sklearn.datasets import load_sample_images
 
-    portrait = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False))
-    return [*load_sample_images().images, np.asarray(portrait)]
+    files = sorted(Path(folder).expanduser().glob("*.jpg")) if folder else []
+    if folder and not files:
+        raise InputError(f"--config.examples.photographs: {folder} holds no .jpg file")
+    pictures = map(Image.open, [get_sample_data("grace_hopper.jpg", asfileobj=False), *files])
+    fitted = (ImageOps.contain(picture.convert("RGB"), (900, 900)) for picture in pictures)
+    return [*load_sample_images().images, *map(np.asarray, fitted)]
 
 
-def _photograph(shape: Shape, rng: Rng, _: np.ndarray) -> np.ndarray:
-    grey = _photographs()[rng.integers(3)] @ rng.dirichlet(np.ones(3))
+def _photograph(pictures: list[np.ndarray], shape: Shape, rng: Rng, _: np.ndarray) -> np.ndarray:
+    grey = pictures[rng.integers(len(pictures))] @ rng.dirichlet(np.ones(3))
     rows, cols = fitted_shape(shape, None, int(rng.uniform(0.3, 1) * min(grey.shape)))
     top, left = rng.integers(np.subtract(grey.shape, (rows, cols)) + 1)
     part = to_unit(resize(grey[top : top + rows, left : left + cols].astype(np.float32), *shape))
@@ -118,14 +124,14 @@ def _photograph(shape: Shape, rng: Rng, _: np.ndarray) -> np.ndarray:
 _MAKERS: list[Callable[[Shape, Rng, np.ndarray], np.ndarray]] = [
     *(_noise, _texture, _dots, _pattern, _pattern),
     *(_drawing, _drawing, _phase, _phase, _phase, _phantom, _phantom),
-    *(_photograph,) * 4,
 ]
 
 
-def make_non_anatomy(scan: np.ndarray, side: int, rng: Rng) -> np.ndarray:
+def make_non_anatomy(scan: np.ndarray, side: int, rng: Rng, photographs: str = "") -> np.ndarray:
     """One such image, of a kind drawn at random. `scan` lends its outline to a phase map."""
     shape = side, max(int(side * min(rng.uniform(0.6, 1.4), 1)), 32)
-    image = to_unit(np.asarray(_MAKERS[rng.integers(len(_MAKERS))](shape, rng, scan), np.float32))
+    makers = [*_MAKERS, *[partial(_photograph, _photographs(photographs))] * 7]
+    image = to_unit(np.asarray(makers[rng.integers(len(makers))](shape, rng, scan), np.float32))
     if rng.random() < 0.15:  # A black surround alone must not pass for anatomy.
         image = centred(image, int(side * rng.uniform(1.1, 1.8)))
     if rng.random() < 0.3:

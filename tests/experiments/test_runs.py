@@ -113,7 +113,7 @@ def test_pretraining_builds_a_model_that_can_be_evaluated_and_dreamt(run, table,
     scans.unlink()
     fields = {"sources.path": str(scans.parent), "input_size": 96, "small_sizes": ()}
     fields |= {"backbones": ("tiny", "tiny"), "weights.tiny": "", "examples.batches": ((96, 2),)}
-    fields |= {"train.updates": 20, "train.processes": 1, "train.start.count": 8}
+    fields |= {"train.cycles": ((20, 4e-4),), "train.processes": 1, "train.start.count": 8}
     fields |= {"outputs.examples.batches": ((96, 4),), "outputs.count": 20}
     run("pretrain", fields)
     model = str(tmp_path / "run/model")
