@@ -7,7 +7,7 @@ from absl import app, flags, logging
 from ml_collections import config_flags
 
 from jmriqa.cli import BAD_INPUT
-from jmriqa.cli.process import as_program
+from jmriqa.cli.process import as_program, restart_with_huge_pages
 from jmriqa.errors import InputError
 
 CONFIG = config_flags.DEFINE_config_file("config", None, "One of the files in configs/.")
@@ -17,10 +17,8 @@ WORKDIR = flags.DEFINE_string("workdir", None, "For checkpoints and results. Def
 def main(arguments: list[str]) -> int:
     if arguments[1:]:
         raise app.UsageError(f"unexpected argument {arguments[1]!r}")
-    from jmriqa.devices import keep_freed_memory  # Slow, and Ctrl-C must work meanwhile.
-    from jmriqa.experiments.recipes import RECIPES
+    from jmriqa.experiments.recipes import RECIPES  # Slow, and Ctrl-C must work meanwhile.
 
-    keep_freed_memory()
     logging.set_verbosity(logging.WARNING)
     config = CONFIG.value
     name = Path(config_flags.get_config_filename(flags.FLAGS["config"])).stem
@@ -34,6 +32,7 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    restart_with_huge_pages()
     flags.mark_flag_as_required("config")
     with as_program():
         app.run(main)

@@ -9,6 +9,7 @@ networks alone, each at the faster of two batch sizes. Use an idle machine.
 
 import argparse
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -25,7 +26,7 @@ import pydicom.examples
 import jmriqa
 from benchmarks.output import show
 from configs.common import paper
-from jmriqa import devices
+from jmriqa.cli.process import restart_with_huge_pages
 from jmriqa.experiments.fusions import backbones_of, matmul_rate
 from jmriqa.networks import ARCHITECTURES, state
 from jmriqa.networks.fast.quantise import calibrate
@@ -144,6 +145,7 @@ def training(name: str, peers: Peers, args: argparse.Namespace) -> dict:
     seconds = in_turns(timers, args.rounds)
     return {
         "batch": args.batch,
+        "jmriqa's peak memory so far, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
         "ms an image": {name: 1e3 * value / args.batch for name, value in seconds.items()},
         "jmriqa's speed against": {form: seconds[form] / seconds["jmriqa"] for form in PYTORCH},
     }
@@ -164,7 +166,7 @@ def main() -> None:
         parser.error("--slices must be a multiple of 4")
     parts = args.parts.split(",")
     if parts == ["training"]:
-        devices.keep_freed_memory()  # As main.py does.
+        restart_with_huge_pages()  # As main.py does. The peers inherit it.
     peers = Peers(args.peers_python)
     image = resize(pydicom.examples.overlay.pixel_array.astype(np.float32), 384, 384)
     stack = image + np.random.default_rng(0).integers(0, 8, (args.slices, *image.shape), np.uint16)

@@ -1,6 +1,5 @@
 """The hardware that JAX runs on: what it is good at, and spreading a batch over it."""
 
-import ctypes
 import hashlib
 import os
 import platform
@@ -32,17 +31,6 @@ def cores() -> int:
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
-
-
-def keep_freed_memory() -> None:
-    """For a program that trains on a CPU. Call it before JAX starts its threads.
-
-    glibc gives a step's large buffers back to the system, and the next step faults them in again.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def int8_is_faster() -> bool:

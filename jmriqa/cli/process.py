@@ -1,4 +1,4 @@
-"""Handling Ctrl-C, and a reader that closes the pipe."""
+"""A command's own process: Ctrl-C, a reader that closes the pipe, and its memory."""
 
 import io
 import os
@@ -37,6 +37,17 @@ def as_program() -> Iterator[None]:
         # Python's own exit would wait for the network's threads, or tear XLA down beneath them.
         if stopping.is_set():
             os._exit(INTERRUPTED)
+
+
+def restart_with_huge_pages() -> None:
+    """For a program that trains on a CPU. Call it first: glibc reads this only at the start.
+
+    Each step takes gigabytes from the system afresh, which is slow in pages of 4 kB.
+    """
+    is_own_process = sys.orig_argv[1 - len(sys.argv) :] == sys.argv[1:]  # not IPython's, say
+    if sys.platform == "linux" and is_own_process and "GLIBC_TUNABLES" not in os.environ:
+        tuned = os.environ | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], tuned)
 
 
 def end_now() -> NoReturn:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array, lax
@@ -57,21 +56,10 @@ class Norm(nnx.Module):
         if self.use_running_average:
             factor, offset = self.affine()
             return x * factor.astype(x.dtype) + offset.astype(x.dtype)
-        y, mean, var = _standardise(x, self.scale.get_value(), self.bias.get_value(), self.eps)
+        y, mean, var = ops.standardise(x, self.scale.get_value(), self.bias.get_value(), self.eps)
         self.mean.set_value(mean)
         self.var.set_value(var)
         return y
-
-
-def _standardise(x: Array, scale: Array, bias: Array, eps: float) -> tuple[Array, Array, Array]:
-    wide = x.astype(jnp.float32)
-    count = x.size // x.shape[-1]
-    mean = ops.channel_sum(wide) / count
-    if x.dtype == jnp.float32:
-        var = ops.channel_sum((wide - mean) ** 2) / count
-    else:  # One pass over the map. The cancellation error is far below bfloat16's own rounding.
-        var = jnp.maximum(ops.channel_sum(wide**2) / count - mean**2, 0)
-    return ((wide - mean) * (scale * (var + eps) ** -0.5) + bias).astype(x.dtype), mean, var
 
 
 class Conv(nnx.Module):

@@ -1,4 +1,4 @@
-"""Convolution and pooling on (batch, rows, cols, channels) arrays, in each back end's fast form.
+"""Convolution, BatchNorm and pooling on (batch, rows, cols, channels) arrays, in their fast forms.
 
 XLA's CPU back end has no fast depthwise convolution and no fast gradient of max pooling. There,
 both are written over shifted views, with gradients of the same kind.
@@ -50,10 +50,15 @@ def conv(x: Array, kernel: Array, stride: int, padding: Padding) -> Array:
     gathers = stride == 1 or jax.__version_info__ >= (0, 11)
     deep = on_cpu() and gathers and x.dtype != jnp.int8 and x.shape[-1] * stride**2 >= 256
     if on_cpu() and kernel.shape[1] == size and (size == 1 or deep):
-        x = jnp.concatenate(_views(pad(x, padding), size, stride), -1)
-        rows, matrix = x.reshape(-1, x.shape[-1]), kernel.reshape(x.shape[-1], -1)
-        y = jnp.dot(rows, matrix, precision=_EXACT, preferred_element_type=out)
-        return y.reshape(*x.shape[:3], -1)
+
+        def product(x: Array, kernel: Array) -> Array:
+            x = jnp.concatenate(_views(pad(x, padding), size, stride), -1)
+            rows, matrix = x.reshape(-1, x.shape[-1]), kernel.reshape(x.shape[-1], -1)
+            y = jnp.dot(rows, matrix, precision=_EXACT, preferred_element_type=out)
+            return y.reshape(*x.shape[:3], -1)
+
+        # The windows are many times the input's size, so a gradient gathers them again.
+        return (jax.checkpoint(product) if size > 1 else product)(x, kernel)
     return lax.conv_general_dilated(
         x,
         kernel,
@@ -163,6 +168,40 @@ _shifted_depthwise.defvjp(
 
 def channel_sum(x: Array) -> Array:
     return x.reshape(-1, x.shape[-1]).sum(0)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def standardise(x: Array, scale: Array, bias: Array, eps: float) -> tuple[Array, Array, Array]:
+    """BatchNorm by the batch's own mean and variance, which it also returns, without a gradient.
+
+    JAX's own gradient would keep a centred copy of every map until the backward pass.
+    """
+    wide, count = x.astype(jnp.float32), x.size // x.shape[-1]
+    mean = channel_sum(wide) / count
+    if x.dtype == jnp.float32:
+        var = channel_sum((wide - mean) ** 2) / count
+    else:  # One pass over the map. The cancellation error is far below bfloat16's own rounding.
+        var = jnp.maximum(channel_sum(wide**2) / count - mean**2, 0)
+    factor = scale * (var + eps) ** -0.5
+    return (wide * factor + (bias - mean * factor)).astype(x.dtype), mean, var
+
+
+def _standardise_forward(x: Array, scale: Array, bias: Array, eps: float) -> tuple[tuple, tuple]:
+    y, mean, var = standardise(x, scale, bias, eps)
+    return (y, mean, var), (x, scale, mean, (var + eps) ** -0.5)
+
+
+def _standardise_backward(_: float, saved: tuple, cotangents: tuple) -> tuple[Array, Array, Array]:
+    x, scale, mean, gain = saved
+    wide, dy = x.astype(jnp.float32), cotangents[0].astype(jnp.float32)
+    dbias, share = channel_sum(dy), x.shape[-1] / x.size
+    dscale = gain * (channel_sum(dy * wide) - mean * dbias)
+    slope = share * gain * dscale
+    dx = scale * gain * (dy - wide * slope + (mean * slope - share * dbias))
+    return dx.astype(x.dtype), dscale, dbias
+
+
+standardise.defvjp(_standardise_forward, _standardise_backward)
 
 
 def max_pool(x: Array, size: int, stride: int, padding: int = 0, ceil: bool = False) -> Array:

@@ -122,12 +122,14 @@ def conv(x: Array, kernel: Array) -> Array:
 
 
 def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    tiles, prepared = _to_tiles(x, _IN), prepare(kernel)
-    return _from_tiles(tiles @ prepared, x.shape, overlapping=False), (tiles, prepared)
+    prepared = prepare(kernel)
+    return conv_prepared(x, prepared), (x, prepared)
 
 
 def _backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
-    tiles, prepared = saved
+    # The tiles are over twice the input's size. The barrier has them made again, and not kept.
+    (x, prepared), dy = lax.optimization_barrier((saved, dy))
+    tiles = _to_tiles(x, _IN)
     spread = _to_tiles(dy, _OUT.T)
     dx = _from_tiles(jnp.einsum("tno,tio->tni", spread, prepared), dy.shape, overlapping=True)
     dprepared = jnp.einsum("tni,tno->tio", tiles, spread)

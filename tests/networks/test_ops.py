@@ -60,3 +60,20 @@ def test_winograd_and_its_gradients_equal_the_direct_convolution(shape):
         *(jax.jit(run, static_argnums=0)(f) for f in (winograd.conv, direct)), strict=True
     ):
         np.testing.assert_allclose(fast, plain, atol=2e-5 * np.abs(plain).max())
+
+
+def test_batch_norm_and_its_gradients_equal_those_of_the_formula():
+    rng = np.random.default_rng(0)
+    x, dy = rng.normal(3, 0.5, (2, 4, 6, 7, 5)).astype(np.float32)
+    scale, bias = rng.normal(size=(2, 5)).astype(np.float32)
+
+    def formula(x, scale, bias):
+        return (x - x.mean((0, 1, 2))) / (x.var((0, 1, 2)) + 1e-3) ** 0.5 * scale + bias
+
+    def run(function):
+        y, back = jax.vjp(function, x, scale, bias)
+        return y, *back(dy * y)
+
+    fast = run(lambda *given: ops.standardise(*given, 1e-3)[0])
+    for ours, plain in zip(fast, run(formula), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=2e-5 * np.abs(plain).max())
