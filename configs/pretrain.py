@@ -27,6 +27,7 @@ def get_config() -> ConfigDict:
             "coarse": (0.04, 0.5),  # The share of coarse scans at the largest size, and below it.
             "non_anatomy": 0.1,
             "photographs": "",  # A folder of .jpg files, to join those that are not anatomy.
+            "twins": 0.4,  # Families that show the good scan twice, in two orientations.
             "wrapped": 0.1,  # Families whose field of view is cut short.
             "real": 0.1,  # Families with a real artifact, and their labels.
             "real_quality": 0.5,
@@ -63,6 +64,7 @@ def get_config() -> ConfigDict:
                 "quality": 0.6,
                 "difference": 2.0,
                 "order": 0.3,
+                "twins": 2.5,
                 "naming": 0.4,
                 "severity": 0.5,
                 "anatomy": 0.7,

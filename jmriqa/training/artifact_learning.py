@@ -42,6 +42,7 @@ def example_loss(outputs: Array, batch: Example, weights: ConfigDict) -> Array:
         # Good scans are not all equally good, so a difference is the more reliable label.
         "difference": optax.huber_loss(drop(error), delta=0.3),
         "order": (drop(batch.quality) > 0.04) * jax.nn.softplus(-drop(quality) / 0.15),
+        "twins": (drop(batch.quality) == 0) * jnp.abs(drop(quality)),
         "naming": optax.sigmoid_binary_cross_entropy(logits, present).sum(1),
         "severity": (present * (severities - batch.severities) ** 2).sum(1) * (1 - batch.real),
     }

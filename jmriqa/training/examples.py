@@ -212,6 +212,9 @@ class ExampleMaker:
         window = cut.window if cut else (slice(None), slice(None))
         for parent in PARENTS[1:]:
             before = family[parent]
+            if len(family) == 2 and rng.random() < self.settings["twins"]:
+                family.append(before)
+                continue
             if wrapped is not None and len(family) == 1:
                 image, kind, severity = wrapped, "aliasing", amount
             else:
