@@ -2,16 +2,21 @@
 
     python -m benchmarks.verdicts DATA [--model DIR] [--half held-out] [--repeats 5] [--json]
 
+It needs the benchmark extra.
 DATA holds the folders series and formats. docs/verdicts.md describes the faults.
 """
 
 import argparse
+import os
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
+import nibabel
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -166,13 +171,20 @@ def displacement_error(series: Series, rng: np.random.Generator) -> dict:
     return {"mean displacement": truth.mean(), "mean error": errors.mean(), "worst": errors.max()}
 
 
-def against_definitions(series: Series) -> dict:
-    """DVARS and temporal SNR from the whole run at once, in float64, with a mask of its mean."""
-    run = _volumes(series).astype(float)
-    mean = run.mean(axis=0)
-    voxels = run[:, mean > 0.4 * mean[mean > 0.7 * mean.mean()].mean()]
-    dvars = 100 * np.sqrt((np.diff(voxels, axis=0) ** 2).mean(axis=1)) / np.median(voxels)
-    tsnr = np.median(voxels.mean(axis=0) / voxels.std(axis=0))
+def against_nipype(series: Series) -> dict:
+    """Nipype's DVARS and temporal SNR, within the mask that docs/verdicts.md defines."""
+    os.environ["NIPYPE_NO_ET"] = "1"  # It would look online for a newer version.
+    from nipype.algorithms.confounds import TSNR, compute_dvars
+
+    run = _volumes(series)
+    reference = np.median(run[:5], axis=0)
+    mask = reference > 0.4 * reference[reference > 0.7 * reference.mean()].mean()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, values in (("run.nii", run), ("mask.nii", mask.astype(np.uint8))):
+            nibabel.save(nibabel.Nifti1Image(values.T, np.eye(4)), name)
+        dvars = compute_dvars("run.nii", "mask.nii", intensity_normalization=100)[1]
+        ratios = nibabel.load(TSNR(in_file="run.nii").run().outputs.tsnr_file).get_fdata()
+    tsnr = np.median(ratios.T[mask])
     course = checks.follow(series)
     assert course is not None
     return {
@@ -233,7 +245,7 @@ def main() -> None:
         figures[f"{half} half"]["among 20 peers"] = among_peers(model, args.data, half, rng)
     bold, rng = _read(args.data, "series/bold.nii.gz"), np.random.default_rng(args.seed)
     figures["framewise displacement (mm)"] = displacement_error(bold, rng)
-    figures["difference from the definitions (%)"] = against_definitions(bold)
+    figures["difference from Nipype (%)"] = against_nipype(bold)
     figures["CPU seconds for 300 volumes of 64x64x33"] = seconds(bold)
     show(figures, args.json)
 

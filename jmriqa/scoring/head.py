@@ -45,6 +45,8 @@ class Head:
     slope: float = 0.0
     """Of the network's quality output."""
     logit_slopes: Mapping[str, float] = field(default_factory=dict)
+    logit_floors: Mapping[str, float] = field(default_factory=dict)
+    """Below its floor a logit tells more of the anatomy than of the artifact, and is left out."""
     knee: float = 0.4
     """Scores this near to an end of the scale are bent, so that they stay inside it."""
     kinds: Sequence[str] = ()
@@ -76,7 +78,8 @@ class Head:
         return readings.outputs[:, 1] if self.kinds else np.full(len(readings.sides), -np.inf)
 
     def linear_part(self, readings: Readings) -> np.ndarray:
-        logits = self.logits(readings)
+        floors = self.logit_floors
+        logits = {k: v.clip(floors.get(k, -np.inf)) for k, v in self.logits(readings).items()}
         line = self.intercept + self.slope * readings.outputs[:, 0].astype(float)
         return sum((slope * logits[kind] for kind, slope in self.logit_slopes.items()), line)
 
