@@ -8,6 +8,7 @@ weights/README.md has the method, and the time that it takes.
 from ml_collections import ConfigDict
 
 from configs.common import base
+from jmriqa.artifacts import KINDS
 
 
 def get_config() -> ConfigDict:
@@ -79,17 +80,22 @@ def get_config() -> ConfigDict:
         {
             "examples": {"batches": whole, "non_anatomy": 0.16},
             "count": 515,
-            "penalties": {"quality": 10.0, "anatomy": 0.014, "artifacts": 0.02},
+            "penalties": {"quality": 10.0, "anatomy": 0.05, "artifacts": 0.02},
         }
     )
-    # The linear part of the score. The logits' slopes keep the SVR from hiding faint artifacts.
-    faint = dict.fromkeys(("aliasing", "slice_overlap", "bias_field"), -0.015)
+    # The linear part of the score: for each kind, its logit's slope and floor. Those with a low
+    # floor are the ones that the SVR would otherwise hide.
+    logits = dict.fromkeys(KINDS, (-0.05, -1.0))
+    logits |= dict.fromkeys(("slice_overlap", "bias_field"), (-0.05, -3.5))
+    logits |= {"motion": (-0.07, -4.0), "over_smoothing": (-0.05, -4.0), "aliasing": (-0.015, -3.5)}
+    del logits["gradient_distortion"]
     config.head = ConfigDict(
         {
-            "intercept": 0.7,
-            "slope": 0.7,
-            "logit_slopes": faint | {"over_smoothing": -0.035},
-            "anatomy_threshold": -1.25,
+            "intercept": 0.43,
+            "slope": 0.5,
+            "logit_slopes": {kind: slope for kind, (slope, _) in logits.items()},
+            "logit_floors": {kind: floor for kind, (_, floor) in logits.items()},
+            "anatomy_threshold": -1.1,
             "anatomy_ramp": 0.5,
         }
     )

@@ -18,7 +18,7 @@ from jmriqa.training.svr_fitting import Grid, fit_svr
 
 # Without a reference, a gently bent anatomy cannot be told from another anatomy.
 COPY_KINDS = tuple(kind for kind in KINDS if kind != "gradient_distortion")
-RESIDUAL_GRID = Grid(c=(1.5,), gamma=(1.0,), epsilon=(0.05,))
+RESIDUAL_GRID = Grid(c=(5.0,), gamma=(1.4,), epsilon=(0.1,))
 
 
 @dataclass(frozen=True, eq=False)

@@ -122,7 +122,7 @@ def _photograph(pictures: list[np.ndarray], shape: Shape, rng: Rng, _: np.ndarra
 
 
 _MAKERS: list[Callable[[Shape, Rng, np.ndarray], np.ndarray]] = [
-    *(_noise, _texture, _dots, _pattern, _pattern),
+    *(_noise, _dots, _pattern, _pattern),
     *(_drawing, _drawing, _phase, _phase, _phase, _phantom, _phantom),
 ]
 
@@ -130,7 +130,9 @@ _MAKERS: list[Callable[[Shape, Rng, np.ndarray], np.ndarray]] = [
 def make_non_anatomy(scan: np.ndarray, side: int, rng: Rng, photographs: str = "") -> np.ndarray:
     """One such image, of a kind drawn at random. `scan` lends its outline to a phase map."""
     shape = side, max(int(side * min(rng.uniform(0.6, 1.4), 1)), 32)
-    makers = [*_MAKERS, *[partial(_photograph, _photographs(photographs))] * 7]
+    # A thumbnail of a photograph cannot be told from a tight crop of anatomy.
+    photos = [_texture, *[partial(_photograph, _photographs(photographs))] * 7] * (side >= 100)
+    makers = [*_MAKERS, *photos]
     image = to_unit(np.asarray(makers[rng.integers(len(makers))](shape, rng, scan), np.float32))
     if rng.random() < 0.15:  # A black surround alone must not pass for anatomy.
         image = centred(image, int(side * rng.uniform(1.1, 1.8)))
