@@ -28,10 +28,13 @@ _MOST_VOLUMES = 6
 """Slices are compared in so many volumes. The timecourse finds what comes and goes in the rest."""
 _MOST_VOXELS = 2**25
 """A larger volume is thinned in its plane, which keeps its stripes and its noise."""
-_SPIKE_POWER = 20
+_SPIKE_POWER, _SUSPECTED_POWER, _SUSPECTED = 20, 8, -2.0
+"""Less power is enough where the model's log-odds for a spike are over `_SUSPECTED`."""
 _RAISED_AIR = 0.1
 _BAND_SHARE = 0.8
 """Of `max_gsr`: the band in line with the head is not all ghost."""
+_GHOSTLY = -1.2
+"""The model's log-odds. Sound echo-planar heads lie near -3, and so need less than other scans."""
 _BANDED_LOSS = 0.13
 _USUAL_FIELD_OF_VIEW = 240.0
 
@@ -77,9 +80,10 @@ def examine(
         reported = np.zeros(shape, bool)
         if run and "outlier_slices" not in limits.ignore:
             reported |= run.outlier_slices
-        found += _within_volumes(series, cells, reported, limits) if len(series.pixels) else ()
+        if len(series.pixels):
+            found += _within_volumes(series, seen, cells, reported, limits)
         if all(finding.kind != "ghosting" for finding in found):
-            found += _ghosts(series, timecourse, limits)
+            found += _ghosts(series, seen, timecourse, limits)
         found += model_findings(seen, drops, reported[*cells.T], cells, shape, limits)
     found = [finding for finding in found if finding.kind not in limits.ignore]
     found += file_findings(series.status, series.reason, seen.flags)
@@ -108,7 +112,9 @@ def _brightness(volume: np.ndarray) -> float:
     return float(np.abs(volume[:, ::4, ::4]).sum())
 
 
-def _ghosts(series: Series, timecourse: Timecourse | None, limits: Limits) -> Iterator[Finding]:
+def _ghosts(
+    series: Series, seen: ModelEvidence, timecourse: Timecourse | None, limits: Limits
+) -> Iterator[Finding]:
     """Those of an echo-planar scan of a head that the ghost-to-signal ratio does not measure."""
     kinds = ("bold", "diffusion", "") if timecourse else ("bold", "diffusion")
     if series.kind not in kinds or not series.voxel_size or not series.spacing:
@@ -120,10 +126,15 @@ def _ghosts(series: Series, timecourse: Timecourse | None, limits: Limits) -> It
         band = ghost_band(volume, series.spacing)
         if band > _BAND_SHARE * limits.max_gsr:
             yield Finding("ghosting", f"ghosts at {band:.0%} of the signal")
+        elif (
+            "ghosting" in seen.logits
+            and np.median(seen.logits["ghosting"][seen.counted]) > _GHOSTLY
+        ):
+            yield Finding("ghosting", "likely ghosts over the head")
 
 
 def _within_volumes(
-    series: Series, cells: np.ndarray, reported: np.ndarray, limits: Limits
+    series: Series, seen: ModelEvidence, cells: np.ndarray, reported: np.ndarray, limits: Limits
 ) -> Iterator[Finding]:
     """What the slices of each volume show, but for the cells that are `reported` already.
 
@@ -135,13 +146,14 @@ def _within_volumes(
     step = thinning(series.slice_count, series.pixels.shape[1:], _MOST_VOXELS)
     sides = np.array(series.pixels.shape[1:])
     extent = sides * (series.spacing or _USUAL_FIELD_OF_VIEW / sides.max())
+    suspected = seen.logits.get("spike", np.full(len(cells), -np.inf)) > _SUSPECTED
     cut = None
     for volume in chosen.tolist():
         start, stop = np.searchsorted(cells[:, 0], [volume, volume + 1])
         stack = normalised(series.pixels[start:stop, ::step, ::step])
         if not stack.any():
             continue
-        for kind, what, indices in _faulty_slices(stack, extent, limits):
+        for kind, what, indices in _faulty_slices(stack, extent, suspected[start:stop], limits):
             own = cells[start:stop, 1][indices].tolist()
             faults[kind, what] += [(volume, at) for at in own if not reported[volume, at]]
         if not cut and (cut := between_slices.cut_off(stack)):
@@ -157,7 +169,7 @@ def _within_volumes(
 
 
 def _faulty_slices(
-    stack: np.ndarray, extent: np.ndarray, limits: Limits
+    stack: np.ndarray, extent: np.ndarray, suspected: np.ndarray, limits: Limits
 ) -> Iterator[tuple[str, str, list[int]]]:
     """The kind of each fault, its words and its slices, worst first."""
     neighbours = between_slices.Neighbours(stack)
@@ -166,7 +178,8 @@ def _faulty_slices(
     lost = neighbours.dropouts(limits.max_dropout / 100)
     yield "dropout", "signal dropout", sorted(lost, key=lambda index: -lost[index])
     power, air = between_slices.spikes(stack), neighbours.raised_background()
-    strength = np.maximum(power / _SPIKE_POWER, air / _RAISED_AIR)
+    needed = np.where(suspected, _SUSPECTED_POWER, _SPIKE_POWER)
+    strength = np.maximum(power / needed, air / _RAISED_AIR)
     strength[[*blank, *lost]] = 0
     spiked = [int(index) for index in np.argsort(-strength) if strength[index] > 1]
     yield "spike", "stripes or a raised background", spiked

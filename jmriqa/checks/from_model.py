@@ -19,9 +19,9 @@ _WORDS = {"parallel_imaging": "noise or fold-over", "gibbs": "Gibbs ringing"}
 """The model often takes plain noise for that of parallel imaging."""
 _SURE = 3.0
 """The sum of log-odds from which some slices of a volume are named."""
-_CLEAR = 0.2
+_CLEAR = 0.35
 """The same for a whole series, as a mean over its slices."""
-_SPOILT = 1.0
+_SPOILT = 0.75
 """Shading, blur and the like are findings only in a series this near to a low score."""
 _EDGE = 2
 _WIDESPREAD = 0.5

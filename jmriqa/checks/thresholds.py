@@ -22,9 +22,9 @@ def _limit(default: float, least: float = 0, most: float = math.inf) -> Any:
 class Limits:
     """The thresholds for one series. docs/verdicts.md defines each."""
 
-    min_score: float = _limit(2.0, most=5)
+    min_score: float = _limit(2.25, most=5)
     max_artifact: float = _limit(0.4, most=1)
-    max_score_drop: float = _limit(1.2, most=4)
+    max_score_drop: float = _limit(1.0, most=4)
     max_dropout: float = _limit(35, most=100)
     max_banding: float = _limit(1.5)
     max_fd: float = _limit(1.5)

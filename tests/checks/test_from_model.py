@@ -55,3 +55,38 @@ def test_a_slice_that_another_check_named_is_not_named_again():
 
 def test_motion_all_over_a_small_matrix_is_no_finding():
     assert judged(range(COUNT), 1, 0.8, flags=("low_resolution",)).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "kind, odds, kinds",
+    [("bold", -1.0, ["ghosting"]), ("bold", -3.0, []), ("anatomical", -1.0, [])],
+)
+def test_the_model_sees_ghosts_over_an_echo_planar_head(kind, odds, kinds):
+    seen = ModelEvidence(
+        scores=np.full(COUNT, 3.2),
+        counted=np.ones(COUNT, bool),
+        logits={"ghosting": np.full(COUNT, odds)},
+        severities={"ghosting": np.full(COUNT, 0.3)},
+    )
+    assert [one.kind for one in examine(series_of(STACK, kind=kind), seen).findings] == kinds
+
+
+def test_a_faint_wave_is_a_spike_only_if_the_model_suspects_one():
+    wave = np.cos(2 * np.pi * 9 * np.arange(SHAPE[1]) / SHAPE[1])[:, None]
+
+    def faintest_found(odds):
+        logits, severities = {"spike": np.full(COUNT, odds)}, {"spike": np.zeros(COUNT)}
+        seen = ModelEvidence(
+            scores=np.full(COUNT, 4.0),
+            counted=np.ones(COUNT, bool),
+            logits=logits,
+            severities=severities,
+        )
+        for size in STACK.max() * np.geomspace(1e-3, 0.3, 30):
+            stack = STACK + size * (np.arange(COUNT) == 9)[:, None, None] * (1 + wave)
+            if found := summary(examine(series_of(stack), seen)):
+                assert found == [("spike", (9,), ())]
+                return size
+        return np.inf
+
+    assert faintest_found(-1.0) < faintest_found(-5.0)
