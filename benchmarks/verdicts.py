@@ -41,6 +41,8 @@ HALVES = {
         *formats/vendor/canon_classic *formats/vendor/uih_grid formats/nifti/t2.nii.gz
         formats/syntax/enhanced_small/emri_small.dcm""",
 }
+CROPS = ("anatomical.nii", "t2.nii.gz", "emri_small.dcm")
+"""Regions of at most 64 pixels a side, cut out of larger scans. They are counted apart."""
 DIMMED, ZEROED, SPIKE = "one slice at 40%", "one slice zeroed", "a spike in one slice"
 MOTION, MOVED, GHOSTS = "motion in a quarter of the slices", "a moved volume", "EPI ghosting"
 SEVERITY = 0.6
@@ -133,25 +135,24 @@ def _share(hits: list[bool]) -> str:
 
 
 def detection(model: Model, data: Path, half: str, repeats: int, rng: np.random.Generator) -> dict:
-    reviewed, verdicts = {}, []
-    hits: dict[str, list[bool]] = defaultdict(list)
-    misses: dict[str, list[str]] = defaultdict(list)
+    reviewed, misses = {}, defaultdict(list)
+    hits: dict[str, dict] = {"whole series": defaultdict(list), "crops": defaultdict(list)}
     for entry in HALVES[half].split():
         series, name = _read(data, entry.lstrip("*")), entry.rpartition("/")[2]
-        sound = jmriqa.assess(series, model)
-        verdicts.append(sound.verdict)
+        sound, own = (
+            jmriqa.assess(series, model),
+            hits["crops" if name in CROPS else "whole series"],
+        )
+        own["sound series sent to review"].append(sound.verdict == "review")
         if sound.verdict != "pass":
             reviewed[name] = f" {sound.verdict}: " + "; ".join(map(str, sound.findings))
         for fault in _faults(series, entry.startswith("*")):
             copies = (_spoilt(series, fault, sound.counted, rng) for _ in range(repeats))
             caught = [_caught(model, fault, *copy) for copy in copies]
-            hits[fault] += caught
+            own[f"caught: {fault}"] += caught
             misses[fault] += [f"{name} {caught.count(False)}"] * (not all(caught))
-    return {
-        "sound series sent to review": _share([one == "review" for one in verdicts]),
+    return {group: {k: _share(v) for k, v in own.items()} for group, own in hits.items()} | {
         "sound series that did not pass": reviewed,
-        "caught at the right place": {fault: _share(own) for fault, own in hits.items()}
-        | {"all": _share(sum(hits.values(), []))},
         "missed": {fault: ", ".join(names) for fault, names in misses.items() if names},
     }
 

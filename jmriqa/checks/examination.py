@@ -83,7 +83,7 @@ def examine(
         if len(series.pixels):
             found += _within_volumes(series, seen, cells, reported, limits)
         if all(finding.kind != "ghosting" for finding in found):
-            found += _ghosts(series, seen, timecourse, limits)
+            found += _ghosts(series, seen, limits)
         found += model_findings(seen, drops, reported[*cells.T], cells, shape, limits)
     found = [finding for finding in found if finding.kind not in limits.ignore]
     found += file_findings(series.status, series.reason, seen.flags)
@@ -112,12 +112,10 @@ def _brightness(volume: np.ndarray) -> float:
     return float(np.abs(volume[:, ::4, ::4]).sum())
 
 
-def _ghosts(
-    series: Series, seen: ModelEvidence, timecourse: Timecourse | None, limits: Limits
-) -> Iterator[Finding]:
+def _ghosts(series: Series, seen: ModelEvidence, limits: Limits) -> Iterator[Finding]:
     """Those of an echo-planar scan of a head that the ghost-to-signal ratio does not measure."""
-    kinds = ("bold", "diffusion", "") if timecourse else ("bold", "diffusion")
-    if series.kind not in kinds or not series.voxel_size or not series.spacing:
+    # A single volume is of unknown kind only if it is echo-planar.
+    if series.kind not in ("bold", "diffusion", "") or not series.voxel_size or not series.spacing:
         return
     count = series.slice_count
     starts = range(0, len(series.pixels), count)

@@ -232,12 +232,12 @@ def test_an_inversion_recovery_is_neither_motion_nor_dropout():
     assert checked(noisy(run)).findings == ()
 
 
-@pytest.mark.parametrize("volumes", [1, 6])
-def test_ghosts_at_other_distances_than_half_the_field(volumes):
+@pytest.mark.parametrize("volumes, kind", [(1, "bold"), (6, "bold"), (1, "")])
+def test_ghosts_at_other_distances_than_half_the_field(volumes, kind):
     still = head(shape=(24, 72, 72))
     ghosted = still + 0.12 * sum(np.roll(still, shift, axis=2) for shift in (-24, -12, 12, 24))
-    assert checked(noisy([still] * volumes), kind="bold").findings == ()
-    assert summary(checked(noisy([ghosted] * volumes), kind="bold")) == [("ghosting", (), ())]
+    assert checked(noisy([still] * volumes), kind=kind).findings == ()
+    assert summary(checked(noisy([ghosted] * volumes), kind=kind)) == [("ghosting", (), ())]
 
 
 def test_a_head_that_lies_elsewhere_in_a_short_series_of_unknown_kind():
