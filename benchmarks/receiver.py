@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
-from pydicom.uid import ComprehensiveSRStorage
+from pydicom.uid import ComprehensiveSRStorage, ExplicitVRLittleEndian, MRImageStorage
 from pynetdicom import AE, evt
 
 from benchmarks.output import show
@@ -41,12 +41,27 @@ class Listener:
         command = [STORESCU, "-aec", "JMRIQA", "+sd", "+r", "127.0.0.1", self._port]
         started = time.perf_counter()
         subprocess.run([*command, self._folder], check=True)
+        return time.perf_counter() - started, self._wait_for(series, slices)
+
+    def send_slowly(self, slices: int, side: int, pause: float) -> float:
+        """As a scanner that sends while it reconstructs: the seconds to the verdict."""
+        write_series(self._folder, slices, side)
+        entity = AE()
+        entity.add_requested_context(MRImageStorage, ExplicitVRLittleEndian)
+        association = entity.associate("127.0.0.1", int(self._port), ae_title="JMRIQA")
+        for file in sorted(self._folder.iterdir()):
+            time.sleep(pause)
+            association.send_c_store(file)
+        association.release()
+        return self._wait_for(1, slices)
+
+    def _wait_for(self, series: int, slices: int) -> float:
         sent = time.perf_counter()
         for _ in range(series):
             self._await(rf"(PASS|REVIEW).* {slices} slices, score")
         waited = time.perf_counter() - sent
         shutil.rmtree(self._folder)
-        return sent - started, waited
+        return waited
 
     def _await(self, pattern: str) -> re.Match:
         line = self.process.stderr.readline()
@@ -86,6 +101,7 @@ def measure(work: Path, series: int, rounds: int) -> dict:
 
     with listening(work) as listener:
         figures = {"176_slices_at_first": t1(), "resident_mb": {}}
+        figures["verdict_seconds_with_20_ms_pauses"] = listener.send_slowly(176, 256, 0.02)
         for tenth in range(1, 11):
             listener.send(series // 10, 3, 96)
             figures["resident_mb"][f"after_{tenth * (series // 10)}"] = resident_mb(

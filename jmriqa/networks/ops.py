@@ -156,9 +156,12 @@ def _depthwise_backward(stride: int, saved: tuple[Array, Array], dy: Array) -> t
     x, taps = saved
     dx = _gather_back(lambda tap, g: g * taps[tap], (dy,), x.shape, 3, stride, ONE)
     # Adding up parts of the batch first keeps XLA from storing all nine products whole.
-    parts = math.gcd(len(x), 8)
-    products = (view * dy for view in _views(pad(x, ONE), 3, stride))
-    return dx, jnp.stack([channel_sum(reduce(jnp.add, jnp.split(p, parts))) for p in products])
+    step = len(x) // math.gcd(len(x), 8)
+    parts = [slice(start, start + step) for start in range(0, len(x), step)]
+    views = _views(pad(x, ONE), 3, stride)
+    products = (reduce(jnp.add, (view[part] * dy[part] for part in parts)) for view in views)
+    # Stacked, they are made in one loop, with no copy of a view.
+    return dx, jnp.stack(list(products)).reshape(9, -1, x.shape[-1]).sum(1)
 
 
 _shifted_depthwise.defvjp(
