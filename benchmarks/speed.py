@@ -138,10 +138,12 @@ def training(name: str, peers: Peers, args: argparse.Namespace) -> dict:
     trainer = make_trainer(random_fusion(name), paper("paper").train, args.batch)
     images = np.random.default_rng(0).random((args.batch, 224, 224), np.float32)
     batch = images, np.full(args.batch, 30, np.float32), np.full(args.batch, 3, np.float32)
-    timers = {"jmriqa": [timed(lambda: trainer.step(batch))]}
+    # Each takes two steps in a row, as in training. The first finds its memory cold.
+    timers = {"jmriqa": [timed(lambda: trainer.step(batch))] * 2}
     networks = [(own, 1) for own in backbones_of(name)]
     for form in PYTORCH:
-        timers[form] = [partial(peers.seconds, f"{form} training", networks, 224, args.batch, 1)]
+        step = partial(peers.seconds, f"{form} training", networks, 224, args.batch, 1)
+        timers[form] = [step] * 2
     seconds = in_turns(timers, args.rounds)
     return {
         "batch": args.batch,

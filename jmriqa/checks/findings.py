@@ -66,11 +66,9 @@ class Finding:
 
 
 def verdict(status: str, flags: Collection[str], findings: Sequence[Finding]) -> Verdict:
-    if status == "error" or "incomplete" in flags:
+    if findings or status == "error" or "incomplete" in flags:
         return "review"
-    if status == "skipped" or "not_mr_anatomy" in flags:
-        return "not_assessed"
-    return "review" if findings else "pass"
+    return "not_assessed" if status == "skipped" or "not_mr_anatomy" in flags else "pass"
 
 
 def file_findings(status: str, reason: str, flags: Collection[str]) -> tuple[Finding, ...]:
