@@ -96,6 +96,7 @@ def get_config() -> ConfigDict:
             "logit_slopes": {kind: slope for kind, (slope, _) in logits.items()},
             "logit_floors": {kind: floor for kind, (_, floor) in logits.items()},
             "anatomy_threshold": -1.1,
+            "hides_anatomy": {"spike": 2.0},
             "anatomy_ramp": 0.5,
         }
     )

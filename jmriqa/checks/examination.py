@@ -17,7 +17,7 @@ from jmriqa.checks.findings import (
     located,
     verdict,
 )
-from jmriqa.checks.from_model import ModelEvidence, below_neighbours, hidden_anatomy, model_findings
+from jmriqa.checks.from_model import ModelEvidence, below_neighbours, model_findings
 from jmriqa.checks.ghosts import ghost_band
 from jmriqa.checks.robust import normalised, thinning
 from jmriqa.checks.thresholds import Limits, Settings
@@ -85,8 +85,6 @@ def examine(
         if all(finding.kind != "ghosting" for finding in found):
             found += _ghosts(series, seen, limits)
         found += model_findings(seen, drops, reported[*cells.T], cells, shape, limits)
-    else:
-        found += hidden_anatomy(seen)
     found = [finding for finding in found if finding.kind not in limits.ignore]
     found += file_findings(series.status, series.reason, seen.flags)
     found.sort(key=lambda finding: list(KINDS).index(finding.kind))

@@ -66,9 +66,11 @@ class Finding:
 
 
 def verdict(status: str, flags: Collection[str], findings: Sequence[Finding]) -> Verdict:
-    if findings or status == "error" or "incomplete" in flags:
+    if status == "error" or "incomplete" in flags:
         return "review"
-    return "not_assessed" if status == "skipped" or "not_mr_anatomy" in flags else "pass"
+    if status == "skipped" or "not_mr_anatomy" in flags:
+        return "not_assessed"
+    return "review" if findings else "pass"
 
 
 def file_findings(status: str, reason: str, flags: Collection[str]) -> tuple[Finding, ...]:

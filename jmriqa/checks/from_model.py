@@ -136,15 +136,6 @@ def model_findings(
         yield in_slices("poor_slices", "a drop in quality", poor, drops)
 
 
-def hidden_anatomy(seen: ModelEvidence) -> Iterator[Finding]:
-    """A strong spike can make a scan look like no anatomy. That must not pass a gate unseen."""
-    if "spike" in seen.logits and np.median(seen.logits["spike"][seen.counted]) > _SURE:
-        first = int(np.flatnonzero(seen.counted)[0])
-        yield Finding(
-            "artifact", "likely spike, so strong that it hides any anatomy", places=(first,)
-        )
-
-
 def _plain_artifacts(seen: ModelEvidence, least: float) -> list[tuple[str, np.ndarray]]:
     """Each kind with the counted slices that show it at over this severity, the surest first."""
     plain = {

@@ -113,17 +113,14 @@ def judge(images: Images, model: Model) -> tuple[ModelEvidence, np.ndarray | Non
     found = ModelEvidence(
         scores=_spread(scores, signal), counted=counted, flags=flags + images.series.flags
     )
-    if not head.kinds:
+    if not head.kinds or NOT_MR_ANATOMY in flags:
         return found, None
-    logits = {kind: _spread(own, signal) for kind, own in head.naming(readings).items()}
-    if NOT_MR_ANATOMY in flags:
-        return replace(found, logits=logits), None
-    severities = head.severities(readings)
+    logits, severities = head.naming(readings), head.severities(readings)
     found = replace(
         found,
         doubted=_spread(head.top(readings), signal) < BEST,
         artifacts=head.artifacts(inner),
-        logits=logits,
+        logits={kind: _spread(own, signal) for kind, own in logits.items()},
         severities={kind: _spread(severities[kind].clip(0, 1), signal) for kind in logits},
     )
     local = scores[:, None, None] + head.slope * readings.local

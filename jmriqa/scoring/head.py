@@ -56,6 +56,8 @@ class Head:
     named_share: float = 1 / 3
     """Of a series' slices that must show an artifact, for it to be named for the series."""
     anatomy_threshold: float = 0.0
+    hides_anatomy: Mapping[str, float] = field(default_factory=dict)
+    """A kind's logit beyond this explains a strange look, and comes off that of no anatomy."""
     anatomy_ramp: float = 1.5
     """The cap sets in over this many logits below the threshold, so that a score never jumps."""
     cap: float = 2.0
@@ -75,7 +77,11 @@ class Head:
         return self._by_kind(readings.outputs, 2 + len(self.kinds))
 
     def not_anatomy(self, readings: Readings) -> np.ndarray:
-        return readings.outputs[:, 1] if self.kinds else np.full(len(readings.sides), -np.inf)
+        if not self.kinds:
+            return np.full(len(readings.sides), -np.inf)
+        logits = self.logits(readings)
+        excuses = ((logits[kind] - floor).clip(0) for kind, floor in self.hides_anatomy.items())
+        return readings.outputs[:, 1] - sum(excuses)
 
     def linear_part(self, readings: Readings) -> np.ndarray:
         floors = self.logit_floors

@@ -108,7 +108,7 @@ def _photographs(folder: str) -> list[np.ndarray]:
     files = sorted(Path(folder).expanduser().glob("*.jpg")) if folder else []
     if folder and not files:
         raise InputError(f"--config.examples.photographs: {folder} holds no .jpg file")
-    pictures = map(Image.open, [get_sample_data("grace_hopper.jpg", asfileobj=False), *files])
+    pictures = map(Image.open, [Path(get_sample_data("grace_hopper.jpg", asfileobj=False)), *files])
     fitted = (ImageOps.contain(picture.convert("RGB"), (900, 900)) for picture in pictures)
     return [*load_sample_images().images, *map(np.asarray, fitted)]
 
@@ -131,8 +131,8 @@ def make_non_anatomy(scan: np.ndarray, side: int, rng: Rng, photographs: str = "
     """One such image, of a kind drawn at random. `scan` lends its outline to a phase map."""
     shape = side, max(int(side * min(rng.uniform(0.6, 1.4), 1)), 32)
     # A thumbnail of a photograph cannot be told from a tight crop of anatomy.
-    photos = [_texture, *[partial(_photograph, _photographs(photographs))] * 7] * (side >= 100)
-    makers = [*_MAKERS, *photos]
+    photo = partial(_photograph, _photographs(photographs))
+    makers = _MAKERS + [_texture, *[photo] * 7] if side >= 100 else _MAKERS
     image = to_unit(np.asarray(makers[rng.integers(len(makers))](shape, rng, scan), np.float32))
     if rng.random() < 0.15:  # A black surround alone must not pass for anatomy.
         image = centred(image, int(side * rng.uniform(1.1, 1.8)))

@@ -90,14 +90,3 @@ def test_a_faint_wave_is_a_spike_only_if_the_model_suspects_one():
         return np.inf
 
     assert faintest_found(-1.0) < faintest_found(-5.0)
-
-
-@pytest.mark.parametrize("odds, verdict", [(6.0, "review"), (-2.0, "not_assessed")])
-def test_a_spike_that_hides_the_anatomy_goes_to_review(odds, verdict):
-    seen = ModelEvidence(
-        scores=np.full(COUNT, 1.2),
-        counted=np.ones(COUNT, bool),
-        flags=("not_mr_anatomy",),
-        logits={"spike": np.full(COUNT, odds)},
-    )
-    assert examine(series_of(STACK), seen).verdict == verdict

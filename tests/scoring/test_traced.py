@@ -53,8 +53,9 @@ def test_a_small_step_along_the_gradient_gains_what_it_promises(batch):
     noisy = batch[[1, 3]]
     before, gradient = rise(noisy)
     assert np.isfinite(gradient).all() and not gradient[1].any()
-    after, _ = rise(noisy + 0.003 * gradient / (gradient**2).sum())
-    assert after - before == pytest.approx(0.003, rel=0.3)
+    # A longer step takes the pixel that sets the white level past the next one in rank.
+    after, _ = rise(noisy + 1e-4 * gradient / (gradient**2).sum())
+    assert after - before == pytest.approx(1e-4, rel=0.1)
 
 
 def test_a_last_axis_of_channels_is_refused():
