@@ -100,7 +100,7 @@ def measure(work: Path, series: int, rounds: int) -> dict:
         }
 
     with listening(work) as listener:
-        figures = {"176_slices_at_first": t1(), "resident_mb": {}}
+        figures: dict = {"176_slices_at_first": t1(), "resident_mb": {}}
         figures["verdict_seconds_with_20_ms_pauses"] = listener.send_slowly(176, 256, 0.02)
         for tenth in range(1, 11):
             listener.send(series // 10, 3, 96)

@@ -135,7 +135,7 @@ def _share(hits: list[bool]) -> str:
 
 
 def detection(model: Model, data: Path, half: str, repeats: int, rng: np.random.Generator) -> dict:
-    reviewed, misses = {}, defaultdict(list)
+    reviewed, misses = {}, defaultdict[str, list[str]](list)
     hits: dict[str, dict] = {"whole series": defaultdict(list), "crops": defaultdict(list)}
     for entry in HALVES[half].split():
         series, name = _read(data, entry.lstrip("*")), entry.rpartition("/")[2]
@@ -184,8 +184,8 @@ def against_nipype(series: Series) -> dict:
         for name, values in (("run.nii", run), ("mask.nii", mask.astype(np.uint8))):
             nibabel.save(nibabel.Nifti1Image(values.T, np.eye(4)), name)
         dvars = compute_dvars("run.nii", "mask.nii", intensity_normalization=100)[1]
-        ratios = nibabel.load(TSNR(in_file="run.nii").run().outputs.tsnr_file).get_fdata()
-    tsnr = np.median(ratios.T[mask])
+        ratios = nibabel.Nifti1Image.load(TSNR(in_file="run.nii").run().outputs.tsnr_file)
+    tsnr = np.median(ratios.get_fdata().T[mask])
     course = checks.follow(series)
     assert course is not None
     return {
