@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -184,8 +185,8 @@ def against_nipype(series: Series) -> dict:
         for name, values in (("run.nii", run), ("mask.nii", mask.astype(np.uint8))):
             nibabel.save(nibabel.Nifti1Image(values.T, np.eye(4)), name)
         dvars = compute_dvars("run.nii", "mask.nii", intensity_normalization=100)[1]
-        ratios = nibabel.Nifti1Image.load(TSNR(in_file="run.nii").run().outputs.tsnr_file)
-    tsnr = np.median(ratios.get_fdata().T[mask])
+        ratios: Any = nibabel.load(TSNR(in_file="run.nii").run().outputs.tsnr_file)
+        tsnr = np.median(ratios.get_fdata().T[mask])
     course = checks.follow(series)
     assert course is not None
     return {
