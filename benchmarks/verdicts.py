@@ -140,10 +140,8 @@ def detection(model: Model, data: Path, half: str, repeats: int, rng: np.random.
     hits: dict[str, dict] = {"whole series": defaultdict(list), "crops": defaultdict(list)}
     for entry in HALVES[half].split():
         series, name = _read(data, entry.lstrip("*")), entry.rpartition("/")[2]
-        sound, own = (
-            jmriqa.assess(series, model),
-            hits["crops" if name in CROPS else "whole series"],
-        )
+        sound = jmriqa.assess(series, model)
+        own = hits["crops" if name in CROPS else "whole series"]
         own["sound series sent to review"].append(sound.verdict == "review")
         if sound.verdict != "pass":
             reviewed[name] = f" {sound.verdict}: " + "; ".join(map(str, sound.findings))

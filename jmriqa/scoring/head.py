@@ -46,7 +46,7 @@ class Head:
     """Of the network's quality output."""
     logit_slopes: Mapping[str, float] = field(default_factory=dict)
     logit_floors: Mapping[str, float] = field(default_factory=dict)
-    """Below its floor a logit tells more of the anatomy than of the artifact, and is left out."""
+    """A lower logit counts as its floor: there it tells more of the anatomy than the artifact."""
     knee: float = 0.4
     """Scores this near to an end of the scale are bent, so that they stay inside it."""
     kinds: Sequence[str] = ()
