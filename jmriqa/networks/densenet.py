@@ -5,7 +5,7 @@ from flax import nnx
 from jax import Array
 
 from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Norm, Stem, relu, through
-from jmriqa.networks.ops import average_pool, max_pool
+from jmriqa.networks.ops import average_pool
 
 GROWTH = 32
 
@@ -24,7 +24,7 @@ class DenseNet201(Backbone):
     architecture = "densenet201"
 
     def __init__(self) -> None:
-        self.stem = Stem(64, 7, IMAGENET)
+        self.stem = Stem(64, 7, IMAGENET, pooled=True)
         self.blocks = nnx.List[nnx.List[DenseLayer]]()
         self.norms = nnx.List[Norm]()
         self.transitions = nnx.List[Conv]()
@@ -46,7 +46,7 @@ class DenseNet201(Backbone):
         return relu(self.norms[index](through(self.blocks[index], x)))
 
     def to_stride_8(self, x: Array) -> Array:
-        return self._block(1, self._block(0, max_pool(self.stem(x), 3, 2, padding=1)))
+        return self._block(1, self._block(0, self.stem(x)))
 
     def from_stride_8(self, x: Array) -> list[Array]:
         x = self._block(2, x)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial, reduce
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import Array
 
 from jmriqa.errors import InputError
+from jmriqa.networks import ops
 from jmriqa.networks.layers import Backbone, blank
 
 MODES = ("sum", "add")
@@ -62,8 +62,7 @@ class Fusion(nnx.Module):
         """Images (batch, rows, cols) in [0, 1] -> each backbone's maps."""
         found = []
         for backbone, scale in zip(self.backbones, self.scales, strict=True):
-            shape = len(images), *(round(side * scale) for side in images.shape[1:])
-            own = images if scale == 1 else jax.image.resize(images, shape, "cubic")
+            own = images if scale == 1 else ops.shrink(images, scale)
             found.append(backbone(own[..., None], singly))
         return found
 

@@ -129,11 +129,23 @@ class Stem(Conv):
 
     It equals copying the channel three times, normalising each and then padding with zeros. No mean
     is subtracted from the padding, so the offset from the means varies along the border.
+    If `pooled`, ResNet's max pooling follows.
     """
 
-    def __init__(self, outputs: int, size: int, normalisation: Normalisation, **options: Any):
+    def __init__(
+        self,
+        outputs: int,
+        size: int,
+        normalisation: Normalisation,
+        pooled: bool = False,
+        **options: Any,
+    ) -> None:
         super().__init__(3, outputs, size, 2, **options)
-        self.normalisation = normalisation
+        self.normalisation, self.pooled = normalisation, pooled
+
+    def __call__(self, x: Array) -> Array:
+        y = super().__call__(x)
+        return ops.max_pool(y, 3, 2, padding=1) if self.pooled else y
 
     def for_grey(self, kernel: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
         """The kernel for one channel, and the offset from the means for this input shape."""

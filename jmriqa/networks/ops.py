@@ -31,8 +31,8 @@ def pad(x: Array, padding: Padding, value: float = 0) -> Array:
     return jnp.pad(x, ((0, 0), *padding, (0, 0)), constant_values=value)
 
 
-def suits_winograd(kernel: tuple[int, ...], stride: int, padding: Padding) -> bool:
-    return on_cpu() and (kernel[:2], stride, padding) == ((3, 3), 1, ONE)
+def suits_winograd(kernel: tuple[int, ...], padding: Padding) -> bool:
+    return on_cpu() and (kernel[:2], padding) == ((3, 3), ONE)
 
 
 def conv(x: Array, kernel: Array, stride: int, padding: Padding) -> Array:
@@ -40,8 +40,8 @@ def conv(x: Array, kernel: Array, stride: int, padding: Padding) -> Array:
     out = jnp.int32 if x.dtype == jnp.int8 else x.dtype
     size = len(kernel)
     if (
-        suits_winograd(kernel.shape, stride, padding)
-        and x.dtype == jnp.float32
+        suits_winograd(kernel.shape, padding)
+        and (stride, x.dtype) == (1, jnp.float32)
         and winograd.pays(x.shape, kernel.shape[-1])
     ):
         return winograd.conv(x, kernel)
@@ -248,3 +248,18 @@ def average_pool(x: Array, size: int, stride: int, padding: int = 0) -> Array:
     """PyTorch's average pooling, in which the padding counts."""
     views = _views(pad(x, ((padding, padding), (padding, padding))), size, stride)
     return reduce(jnp.add, views) / size**2
+
+
+def shrink(images: Array, scale: float) -> Array:
+    """JAX's cubic resize of (batch, rows, cols), less its products with weights of zero."""
+    for _ in range(2):
+        old = images.shape[1]
+        with jax.ensure_compile_time_eval():
+            matrix = np.array(jax.image.resize(np.eye(old), (round(old * scale), old), "cubic"))
+        taps = np.argsort(matrix == 0, stable=True)[:, : np.count_nonzero(matrix, 1).max()]
+        weights = np.take_along_axis(matrix, taps, 1).astype(images.dtype)
+        terms = (
+            images[:, at] * weight[:, None] for at, weight in zip(taps.T, weights.T, strict=True)
+        )
+        images = lax.optimization_barrier(reduce(jnp.add, terms)).swapaxes(1, 2)
+    return images

@@ -4,7 +4,6 @@ from flax import nnx
 from jax import Array
 
 from jmriqa.networks.layers import IMAGENET, Backbone, Conv, Stem, relu, through
-from jmriqa.networks.ops import max_pool
 
 
 class Block(nnx.Module):
@@ -32,7 +31,7 @@ class ResNet(Backbone):
     def __init__(self, depths: tuple[int, ...], bottleneck: bool, stages: int = 4) -> None:
         self.architecture = f"resnet{2 + sum(depths) * (2 + bottleneck)}"
         self.architecture += f"_stage{stages}" * (stages < 4)
-        self.stem = Stem(64, 7, IMAGENET)
+        self.stem = Stem(64, 7, IMAGENET, pooled=True)
         self.stages = nnx.List[nnx.List[Block]]()
         inputs = 64
         for stage, depth in enumerate(depths[:stages]):
@@ -44,7 +43,7 @@ class ResNet(Backbone):
         self.widths = tuple(stage[-1].outputs for stage in self.stages[1:])
 
     def to_stride_8(self, x: Array) -> Array:
-        return through([*self.stages[0], *self.stages[1]], max_pool(self.stem(x), 3, 2, padding=1))
+        return through([*self.stages[0], *self.stages[1]], self.stem(x))
 
     def from_stride_8(self, x: Array) -> list[Array]:
         maps = [x]

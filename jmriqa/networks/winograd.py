@@ -2,12 +2,11 @@
 
 This is Winograd's F(4×4, 3×3) (Lavin and Gray 2016). Each 6×6 tile of the input is transformed,
 the channels are mixed by 36 matrix products, and the result turns into a 4×4 tile of the output.
-Small maps take output tiles of side 2 or 3 instead, whose transformed kernels are smaller.
+Scoring also takes other tiles: larger ones need fewer multiplications, but larger kernels.
 """
 
-import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -19,43 +18,52 @@ from jax import Array, lax
 _ROWS_OF_READING, _ROWS_OF_PREPARING = 20, 65
 
 
-class _Transforms(NamedTuple):
-    into: np.ndarray
-    kernel: np.ndarray
-    out: np.ndarray
+class Tiling(NamedTuple):
+    side: int = 4
+    """Of a tile of the output: at most 6."""
+    stride: int = 1
 
 
-def _transforms(side: int) -> _Transforms:
-    """Toom-Cook's matrices for output tiles of a side: at a few whole numbers, and at infinity."""
-    points = np.array([0, 1, -1, 2, -2][: side + 1])
-    others = [np.delete(points, index) for index in range(side + 1)]
+def _toom_cook(side: int, taps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The transforms of a line's input, kernel and output: at a few points, and at infinity."""
+    points = np.array([0, 1, -1, 2, -2, 0.5, -0.5][: side + taps - 2])
+    others = [np.delete(points, index) for index in range(len(points))]
     into = [np.append(np.poly(roots)[::-1], 0) for roots in others] + [np.poly(points)[::-1]]
-    taps = [p ** np.arange(3) / np.prod(p - roots) for p, roots in zip(points, others, strict=True)]
-    kernel = np.vstack([*taps, [0, 0, 1]])
+    kernel = [p ** np.arange(taps) / np.prod(p - at) for p, at in zip(points, others, strict=True)]
     out = np.column_stack([points ** np.arange(side)[:, None], np.eye(side)[-1]])
-    return _Transforms(*(np.array(m, np.float32) for m in (into, np.kron(kernel, kernel), out)))
+    return np.array(into), np.vstack([*kernel, np.eye(taps)[-1]]), out
 
 
-_BY_SIDE = {side: _transforms(side) for side in (2, 3, 4)}
-_IN, _KERNEL, _OUT = _BY_SIDE[4]
+@cache
+def _transforms(tiling: Tiling) -> list[np.ndarray]:
+    side, stride = tiling
+    into, kernel, out = _toom_cook(side, 3 if stride == 1 else 2)
+    if stride == 2:  # The outer taps meet the even inputs, and the middle one the odd inputs.
+        inputs, taps = np.eye(2 * side + 1), np.eye(3)
+        into = np.vstack([into @ inputs[::2], inputs[1::2]])
+        kernel = np.vstack([kernel @ taps[::2], taps[[1] * side]])
+        out = np.hstack([out, np.eye(side)])
+    return [matrix.astype(np.float32) for matrix in (into, np.kron(kernel, kernel), out)]
 
 
-def pays(shape: tuple[int, ...], outputs: int, prepared: bool = False) -> bool:
+_USUAL = Tiling()
+_IN, _KERNEL, _OUT = _transforms(_USUAL)
+
+
+def pays(shape: tuple[int, ...], outputs: int, prepared: Tiling | None = None) -> bool:
     """Whether this beats a direct convolution. Unless `prepared`, the kernel's transform counts."""
-    batch, rows, cols, inputs = shape
-    tiles = batch * -(-rows // 4) * -(-cols // 4)
-    products = 36 * (tiles + (_ROWS_OF_READING if prepared else _ROWS_OF_PREPARING))
-    transforms = 36 * tiles * 50 * (1 / inputs + 1 / outputs)
+    (batch, rows, cols, inputs), (side, stride) = shape, prepared or _USUAL
+    rows, cols, points = rows // stride, cols // stride, (stride * (side - 1) + 3) ** 2
+    tiles = batch * -(-rows // side) * -(-cols // side)
+    products = points * (tiles + (_ROWS_OF_READING if prepared else _ROWS_OF_PREPARING))
+    # A direct convolution with a stride spends as much on gathering its windows.
+    transforms = points * tiles * 50 * (1 / inputs + 1 / outputs) if stride == 1 else 0
     return products + transforms < 0.85 * 9 * (batch * rows * cols + _ROWS_OF_READING)
 
 
-def prepare(kernel: Any, side: int = 4) -> Any:
-    """(3, 3, a, b) -> ((side + 2)², a, b), in NumPy or in JAX."""
-    return (_BY_SIDE[side].kernel @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
-
-
-def _side(transformed: Array) -> int:
-    return math.isqrt(len(transformed)) - 2
+def prepare(kernel: Any, tiling: Tiling = _USUAL) -> Any:
+    """(3, 3, a, b) -> (points of a tile, a, b), in NumPy or in JAX."""
+    return (_transforms(tiling)[1] @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
 def _mix(matrix: np.ndarray, parts: Sequence[Array], axis: int) -> Array:
@@ -67,26 +75,28 @@ def _mix(matrix: np.ndarray, parts: Sequence[Array], axis: int) -> Array:
     return reduce(jnp.add, terms)
 
 
-def _to_tiles(x: Array, matrix: np.ndarray) -> Array:
-    """(batch, rows, cols, width) -> (36, tiles, width). Barriers stop XLA recomputing stages."""
-    side, size = len(matrix) - 2, matrix.shape[1]
-    margin = (size - side) // 2
-    x = jnp.pad(x, ((0, 0), *((margin, margin + -n % side) for n in x.shape[1:3]), (0, 0)))
-    # Columns go first, so that the last axis added, the outer one, is the rows'.
-    for _ in range(2):
+def _to_tiles(x: Array, matrix: np.ndarray, step: int = 4) -> Array:
+    """(batch, rows, cols, width) -> (points, tiles, width). Barriers stop XLA recomputing."""
+    size = matrix.shape[1]
+    before, after = (size - step + 1) // 2, (size - step) // 2
+    x = jnp.pad(x, ((0, 0), *((before, after + -n % step) for n in x.shape[1:3]), (0, 0)))
+    for along, new in ((1, 0), (3, 1)):
         x = lax.optimization_barrier(x)
-        ends = (x.shape[2] - size + 1 + start for start in range(size))
-        x = _mix(matrix, [x[:, :, start:end:side] for start, end in enumerate(ends)], 0)
+        ends = enumerate(range(x.shape[along] - size + 1, x.shape[along] + 1))
+        x = _mix(matrix, [lax.slice_in_dim(x, *end, step, along) for end in ends], new)
     return x.reshape(len(matrix) ** 2, -1, x.shape[-1])
 
 
-def _from_tiles(tiles: Array, shape: tuple[int, ...], overlapping: bool) -> Array:
-    batch, rows, cols, _ = shape
-    side = _side(tiles)
-    x = tiles.reshape(side + 2, side + 2, batch, -(-rows // side), -(-cols // side), -1)
+def _from_tiles(
+    tiles: Array, shape: tuple[int, ...], tiling: Tiling = _USUAL, overlapping: bool = False
+) -> Array:
+    """`shape` is that of the convolution's input."""
+    out, (batch, rows, cols, _) = _transforms(tiling)[2], shape
+    (side, size), rows, cols = out.shape, -(-rows // tiling.stride), -(-cols // tiling.stride)
+    x = tiles.reshape(size, size, batch, -(-rows // side), -(-cols // side), -1)
     for axis in (2, 3):
         # After the first stage, the columns' axis of tiles is at 3: (batch, rows, 4, cols).
-        parts, matrix = list(lax.optimization_barrier(x)), _BY_SIDE[side].out
+        parts, matrix = list(lax.optimization_barrier(x)), out
         if overlapping:
             # A 6×6 tile's first row belongs to the tile before it, and its last to the next.
             parts += [_shifted(parts[5], axis, 1), _shifted(parts[0], axis, -1)]
@@ -101,19 +111,20 @@ def _shifted(x: Array, axis: int, by: int) -> Array:
     )
 
 
-def conv_prepared(x: Array, prepared: Array) -> Array:
-    return _from_tiles(_to_tiles(x, _IN) @ prepared, x.shape, overlapping=False)
+def conv_prepared(x: Array, prepared: Array, tiling: Tiling = _USUAL) -> Array:
+    tiles = _to_tiles(x, _transforms(tiling)[0], tiling.side * tiling.stride)
+    return _from_tiles(tiles @ prepared, x.shape, tiling)
 
 
-def conv_wide(x: Array, prepared: Array) -> Array:
+def conv_wide(x: Array, prepared: Array, tiling: Tiling) -> Array:
     """For many channels and few tiles. `prepared` is of a kernel (3, 3, out, in).
 
     XLA copies the right side of a product into a layout of its own at every call, and reads the
     left side in place. So the large kernel goes on the left.
     """
-    tiles = _to_tiles(x, _BY_SIDE[_side(prepared)].into)
+    tiles = _to_tiles(x, _transforms(tiling)[0], tiling.side * tiling.stride)
     mixed = jnp.einsum("toi,tni->ton", prepared, tiles)
-    return _from_tiles(mixed.swapaxes(1, 2), x.shape, overlapping=False)
+    return _from_tiles(mixed.swapaxes(1, 2), x.shape, tiling)
 
 
 @jax.custom_vjp

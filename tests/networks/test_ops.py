@@ -32,19 +32,29 @@ def test_cpu_forms_and_their_gradients_equal_the_plain_ones(name, monkeypatch):
         np.testing.assert_allclose(fast, plain, rtol=1e-4, atol=1e-4)
 
 
-def direct(x, kernel):
+def direct(x, kernel, stride=1):
     layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+    return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, ops.ONE, dimension_numbers=layout)
 
 
-@pytest.mark.parametrize("side", [2, 3, 4])
+@pytest.mark.parametrize("tiling", [(2, 1), (3, 1), (4, 1), (6, 1), (3, 2)])
 @pytest.mark.parametrize("shape", [(2, 12, 12, 3), (1, 7, 10, 5)])
-def test_wide_winograd_equals_the_direct_convolution(shape, side):
-    rng = np.random.default_rng(0)
+def test_prepared_winograd_equals_the_direct_convolution(shape, tiling):
+    rng, tiling = np.random.default_rng(0), winograd.Tiling(*tiling)
     x, kernel = (rng.normal(size=s).astype(np.float32) for s in [shape, (3, 3, shape[-1], 4)])
-    fast = jax.jit(winograd.conv_wide)(x, winograd.prepare(kernel.swapaxes(2, 3), side))
-    plain = direct(x, kernel)
-    np.testing.assert_allclose(fast, plain, atol=2e-5 * np.abs(plain).max())
+    plain = direct(x, kernel, tiling.stride)
+    for form, own in ((winograd.conv_prepared, kernel), (winograd.conv_wide, kernel.mT)):
+        fast = jax.jit(form, static_argnums=2)(x, winograd.prepare(own, tiling), tiling)
+        np.testing.assert_allclose(fast, plain, atol=2e-5 * np.abs(plain).max())
+
+
+@pytest.mark.parametrize("scale", [2 / 3, 0.5, 0.37])
+def test_shrinking_equals_jaxs_cubic_resize(scale):
+    images = np.random.default_rng(0).random((2, 48, 33), np.float32)
+    plain = jax.image.resize(images, (2, round(48 * scale), round(33 * scale)), "cubic")
+    np.testing.assert_allclose(
+        jax.jit(ops.shrink, static_argnums=1)(images, scale), plain, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("shape", [(2, 8, 12, 3), (1, 9, 14, 5), (3, 1, 3, 2)])

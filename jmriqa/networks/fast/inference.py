@@ -24,13 +24,17 @@ class WinogradConv(nnx.Module):
 
     def __init__(self, conv: Conv) -> None:
         self.conv = conv
-        self.prepared = nnx.Param(winograd.prepare(conv.folded()[0]))
+        kernel = conv.folded()[0]
+        # A wider layer has a smaller map, whose few tiles would not repay a larger kernel.
+        side = 3 if conv.stride == 2 else 6 if kernel.shape[2] <= 128 else 4
+        self.tiling = winograd.Tiling(side, conv.stride)
+        self.prepared = nnx.Param(winograd.prepare(kernel, self.tiling))
 
     def __call__(self, x: Array) -> Array:
         prepared = self.prepared.get_value()
-        if x.dtype != prepared.dtype or not winograd.pays(x.shape, prepared.shape[-1], True):
+        if x.dtype != prepared.dtype or not winograd.pays(x.shape, prepared.shape[-1], self.tiling):
             return self.conv(x)
-        return self.conv.finish(winograd.conv_prepared(x, prepared))
+        return self.conv.finish(winograd.conv_prepared(x, prepared, self.tiling))
 
 
 class WideWinogradConv(nnx.Module):
@@ -39,33 +43,43 @@ class WideWinogradConv(nnx.Module):
     def __init__(self, conv: Conv, input_size: int) -> None:
         kernel, bias = conv.folded()
         # Four tiles a side fill the vector registers, and keep the prepared kernel small.
-        side = min(max(-(-input_size // (32 * 4)), 2), 4)
-        self.prepared = nnx.Param(winograd.prepare(kernel.swapaxes(2, 3), side))
+        self.tiling = winograd.Tiling(min(max(-(-input_size // (32 * 4)), 2), 4))
+        self.prepared = nnx.Param(winograd.prepare(kernel.swapaxes(2, 3), self.tiling))
         self.bias = nnx.Param(np.zeros(1, np.float32) if bias is None else bias)
         self.activation = conv.activation
 
     def __call__(self, x: Array) -> Array:
-        y = winograd.conv_wide(x.astype(jnp.float32), self.prepared.get_value())
+        y = winograd.conv_wide(x.astype(jnp.float32), self.prepared.get_value(), self.tiling)
         y = (y + self.bias.get_value()).astype(x.dtype)
         return self.activation(y) if self.activation else y
 
 
 class GreyStem(nnx.Module):
-    """A stem for some sizes of input, with its grey kernel and its borders worked out once."""
+    """A stem for some sizes of input, with its grey kernel and its borders worked out once.
+
+    A pooled one gives a map with a margin of -inf, so that the pooling need not copy it to pad it.
+    """
 
     def __init__(self, stem: Stem, sizes: Sequence[int]) -> None:
         kernel, bias = jax.device_get(stem.folded())
         self.sizes, self.biases = tuple(sizes), nnx.List[nnx.Param]()
+        margin = (0, 0), *np.multiply(ops.ONE, stem.pooled), (0, 0)
         for size in sizes:
             grey, border = stem.for_grey(kernel, (size, size))
-            self.biases.append(nnx.Param(border + (0 if bias is None else bias)))
+            border += 0 if bias is None else bias
+            self.biases.append(nnx.Param(np.pad(border, margin, constant_values=-np.inf)))
         self.kernel = nnx.Param(grey)
-        self.stride, self.padding, self.activation = stem.stride, stem.padding, stem.activation
+        self.padding = ((stem.padding[0][0] + stem.stride * stem.pooled,) * 2,) * 2
+        self.stride, self.pooled, self.activation = stem.stride, stem.pooled, stem.activation
 
     def __call__(self, x: Array) -> Array:
-        y = ops.conv(x, self.kernel.get_value().astype(x.dtype), self.stride, self.padding)
+        padded = jax.lax.optimization_barrier(ops.pad(x, self.padding))
+        y = ops.conv(padded, self.kernel.get_value().astype(x.dtype), self.stride, ops.NONE)
         y += self.biases[self.sizes.index(x.shape[1])].get_value().astype(x.dtype)
-        return self.activation(y) if self.activation else y
+        y = ops.max_pool(y, 3, 2) if self.pooled else y
+        y = self.activation(y) if self.activation else y
+        # Without a barrier, XLA would pool again for each later use of the map.
+        return jax.lax.optimization_barrier(y) if self.pooled else y
 
 
 class PaddedEarly(nnx.Module):
@@ -97,9 +111,10 @@ def _for_scoring(fusion: Fusion, sizes: Sequence[int], int8_steps: Arrays | None
         shape = conv.kernel.get_value().shape
         if int8_steps:
             setattr(parent, attribute, Int8Conv(conv, *int8_steps[name]))
-        elif ops.suits_winograd(shape, conv.stride, conv.padding):
-            fast = WinogradConv(conv) if shape[2] <= 256 else WideWinogradConv(conv, sizes[-1])
-            setattr(parent, attribute, fast)
+        elif ops.suits_winograd(shape, conv.padding) and shape[2] * conv.stride <= 256:
+            setattr(parent, attribute, WinogradConv(conv))
+        elif ops.suits_winograd(shape, conv.padding) and conv.stride == 1:
+            setattr(parent, attribute, WideWinogradConv(conv, sizes[-1]))
     nodes = dict(nnx.iter_graph(copy))
     for path, node in nodes.items():
         if isinstance(node, Stem):
