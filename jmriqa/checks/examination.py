@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -170,19 +171,18 @@ def _faulty_slices(
     stack: np.ndarray, extent: np.ndarray, suspected: np.ndarray, limits: Limits
 ) -> Iterator[tuple[str, str, list[int]]]:
     """The kind of each fault, its words and its slices, worst first."""
-    neighbours = between_slices.Neighbours(stack)
-    blank = neighbours.blank_slices()
+    with ThreadPoolExecutor(1) as other_core:
+        spikes = other_core.submit(between_slices.spikes, stack)
+        neighbours = between_slices.Neighbours(stack)
+        blank, lost = neighbours.blank_slices(), neighbours.dropouts(limits.max_dropout / 100)
+        air, banding = neighbours.raised_background(), neighbours.banding(extent, [*blank, *lost])
     yield "blank_slices", "no signal", blank
-    lost = neighbours.dropouts(limits.max_dropout / 100)
     yield "dropout", "signal dropout", sorted(lost, key=lambda index: -lost[index])
-    power, air = between_slices.spikes(stack), neighbours.raised_background()
     needed = np.where(suspected, _SUSPECTED_POWER, _SPIKE_POWER)
-    strength = np.maximum(power / needed, air / _RAISED_AIR)
+    strength = np.maximum(spikes.result() / needed, air / _RAISED_AIR)
     strength[[*blank, *lost]] = 0
     spiked = [int(index) for index in np.argsort(-strength) if strength[index] > 1]
     yield "spike", "stripes or a raised background", spiked
-
-    banding = neighbours.banding(extent, [*blank, *lost])
     if banding.shift > limits.max_banding:
         yield "banding", "banding from a shift between odd and even slices", list(banding.shifted)
     elif banding.dimming > _BANDED_LOSS:

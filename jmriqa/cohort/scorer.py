@@ -6,7 +6,9 @@ import platform
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
@@ -75,13 +77,15 @@ class Scorer:
         }
         """Results can be reused only where all of this is the same."""
 
-    def warm_up(self) -> None:
-        """For a service, which meets a slice again whenever more of its series has come."""
+    def ready_for_service(self) -> None:
+        """A service has no time to compile, and meets a slice again as more of its series comes."""
         self._model.engine.warm_up()
         self._model.engine.memory = 2 * MAX_SCORED_SLICES
+        for name in ("scipy.fft", "scipy.ndimage"):  # The checks would import them on first use.
+            import_module(name)
 
     def read_ahead(self, series: Series) -> None:
-        jmriqa.score(series, self._model)
+        self._model.engine(list(series.pixels), [series.spacing] * len(series.pixels))
 
     def __call__(self, series: Series, timecourse: Timecourse | None = None) -> Result:
         result = Result(describe(series))
@@ -193,28 +197,43 @@ class Local:
         self._options, self._readers = options, readers
         self._scorer = Scorer(options)
         self._turn = threading.Semaphore(SCORED_AT_ONCE)
+        self._scoring, self._changed = 0, threading.Condition()
         self.settings = self._scorer.settings
 
     def warm_up(self) -> None:
         """Start and compile now what the first series would wait for."""
         with ThreadPoolExecutor(1) as pool:
             readers = pool.submit(self._readers.warm_up)
-            self._scorer.warm_up()
+            self._scorer.ready_for_service()
             readers.result()
 
     def score(self, source: Source) -> Outcome:
         selection, all_kinds = self._options.selection, self._options.all_kinds
-        with self._readers.loaded(source, selection, all_kinds) as found, self._turn:
+        with self._readers.loaded(source, selection, all_kinds) as found, self._turn, self._busy():
             return Outcome(
                 [self._scorer(one.series, one.timecourse) for one in found if one.selected],
                 [describe(one.series) for one in found if not one.selected],
             )
 
+    @contextmanager
+    def _busy(self) -> Iterator[None]:
+        with self._changed:
+            self._scoring += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._scoring -= 1
+                self._changed.notify_all()
+
     def read_ahead(self, source: Source) -> None:
-        """Pass a part of a series through the network, for `score` to find its readings."""
-        with self._readers.loaded(
-            source, self._options.selection, self._options.all_kinds
-        ) as found:
+        """Pass a part of a series through the network, for `score` to find its readings.
+
+        The two take turns, so that no slice is passed twice, and no verdict waits for long.
+        """
+        selection, all_kinds = self._options.selection, self._options.all_kinds
+        with self._readers.loaded(source, selection, all_kinds) as found, self._changed:
+            self._changed.wait_for(lambda: not self._scoring)
             for one in found:
                 if one.selected and one.series.status == "ok":
                     self._scorer.read_ahead(one.series)

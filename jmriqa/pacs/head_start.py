@@ -11,7 +11,7 @@ from jmriqa.io.limits import MAX_SCORED_SLICES
 from jmriqa.pacs.spool import Spool
 
 _AT_ONCE = 8
-"""Files. So few are done by the time that their series is due and has been read."""
+"""Files. A series that is due waits for so many to pass the network."""
 
 
 def read_ahead(spool: Spool, engine: Local) -> None:
@@ -21,7 +21,7 @@ def read_ahead(spool: Spool, engine: Local) -> None:
         files += [spool.slices.get() for _ in range(min(spool.slices.qsize(), _AT_ONCE - 1))]
         for folder, own in groupby(files, lambda file: file.parent):
             with suppress(Exception):
-                if folder.name in spool.backlog and not _is_sampled(folder):
+                if spool.is_pending(folder.name) and not _is_sampled(folder):
                     engine.read_ahead(Source.of("dicom", [Entry(str(file)) for file in own]))
 
 

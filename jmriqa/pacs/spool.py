@@ -89,6 +89,9 @@ class Spool:
         is_volume = (header.elements.number("NumberOfTemporalPositions") or 1) > 1
         return Arrival(series, 1 if is_volume else header.frame_count, continues)
 
+    def is_pending(self, series: str) -> bool:
+        return (self._marks / series).exists()
+
     def postpone(self, series: str, delay: float | None = None) -> None:
         """If the series waits, make it due in `delay` seconds, or once it has settled."""
         with self._lock:
@@ -108,7 +111,7 @@ class Spool:
             with self._lock:
                 if (
                     not _SERIES.fullmatch(folder.name)
-                    or (self._marks / folder.name).exists()
+                    or self.is_pending(folder.name)
                     or time.time() - folder.stat().st_mtime < seconds
                 ):
                     continue

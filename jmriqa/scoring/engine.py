@@ -12,7 +12,7 @@ from jmriqa import devices
 from jmriqa.scoring.head import Readings
 from jmriqa.scoring.preprocess import Framed, Preprocessing
 from jmriqa.scoring.programs import Programs
-from jmriqa.slices import Spacing, TissueRamp
+from jmriqa.slices import Spacing, TissueRamp, magnitude
 
 if TYPE_CHECKING:
     from jmriqa.networks.fusion import Fusion
@@ -24,9 +24,11 @@ GPU_BATCH = 32
 CPU_BATCH, CPU_PIXELS = 12, 300_000
 # Each pass in flight holds its own activations. XLA spreads each over further cores by itself.
 MAX_THREADS = 8
-FRAMED_AT_ONCE = 96
+QUEUED_AT_ONCE = 96
+"""Slices. Another caller's come after so many."""
+Slice = tuple[np.ndarray, Spacing]
 Row = tuple[np.ndarray, ...]
-"""An input's features and outputs, and with tissue pooling its two maps."""
+"""A slice's features, its outputs and its map."""
 
 
 class Engine:
@@ -55,7 +57,7 @@ class Engine:
         # All callers share it, so that their passes in flight are bounded together.
         self._pool = ThreadPoolExecutor(min(devices.cores(), MAX_THREADS))
         self.memory = 0
-        """So many of the latest inputs are remembered, and not passed through the network again."""
+        """So many of the latest slices are remembered, and not passed through the network again."""
         self._recent: dict[tuple, Row] = {}
 
     def _batches(self, side: int) -> tuple[int, int]:
@@ -79,20 +81,25 @@ class Engine:
             counts[alike[len(alike) - rest * few :]] = small
         return counts.tolist()
 
-    def _pass(self, count: int, inputs: dict[tuple, np.ndarray]) -> dict[tuple, Row]:
-        images = list(inputs.values())
+    def _pass(self, count: int, slices: dict[tuple, Slice]) -> dict[tuple, Row]:
+        framed = [self._preprocess(*one) for one in slices.values()]
+        images = [one.image for one in framed]
         results = self._programs(np.stack(images + images[:1] * (count - len(images))))
-        return dict(zip(inputs, zip(*results, strict=True), strict=False))
+        return {
+            key: (features, outputs, self._local(one, *maps))
+            for key, one, features, outputs, *maps in zip(slices, framed, *results, strict=False)
+        }
 
-    def _read(self, images: list[np.ndarray]) -> list[Row]:
-        counts = self._batch_sizes(np.array([len(image) for image in images]))
+    def _read(self, slices: list[Slice]) -> list[Row]:
+        sides = [int(self._preprocess.bounds(magnitude(one), own)[2]) for one, own in slices]
+        names = map(_name, slices) if self.memory else range(len(slices))
         # The size of a batch changes the last digits, and the memory must change nothing.
-        names = self._pool.map(_digest, images) if self.memory else range(len(images))
-        keys, rows = list(zip(names, counts, strict=True)), self._recent.copy()
+        keys = list(zip(self._batch_sizes(np.array(sides)), sides, names, strict=True))
+        rows = self._recent.copy()
         waiting = defaultdict(list)
-        for key, image in dict(zip(keys, images, strict=True)).items():
+        for key, one in dict(zip(keys, slices, strict=True)).items():
             if key not in rows:
-                waiting[key[1], len(image)].append((key, image))
+                waiting[key[:2]].append((key, one))
         passes = [
             (count, dict(alike[start : start + count]))
             for (count, _), alike in waiting.items()
@@ -111,15 +118,13 @@ class Engine:
         return np.where(weight > 0.3 * self._ramp.weights[-1], local, np.nan)
 
     def __call__(self, slices: Sequence[np.ndarray], spacings: Sequence[Spacing] = ()) -> Readings:
-        spacings, rows = spacings or [None] * len(slices), []
-        for start in range(0, len(slices), FRAMED_AT_ONCE):
-            part = slice(start, start + FRAMED_AT_ONCE)
-            framed = list(self._pool.map(self._preprocess, slices[part], spacings[part]))
-            found = zip(framed, self._read([one.image for one in framed]), strict=True)
-            rows += [(*row[:2], self._local(one, *row[2:])) for one, row in found]
+        given, rows = list(zip(slices, spacings or [None] * len(slices), strict=True)), []
+        for start in range(0, len(given), QUEUED_AT_ONCE):
+            rows += self._read(given[start : start + QUEUED_AT_ONCE])
         features, outputs, local = map(np.stack, zip(*rows, strict=True))
         return Readings(features, outputs, local, np.array([min(one.shape) for one in slices]))
 
 
-def _digest(image: np.ndarray) -> bytes:
-    return hashlib.sha256(image.data).digest()
+def _name(given: Slice) -> tuple:
+    pixels, spacing = given
+    return hashlib.sha256(pixels.tobytes()).digest(), pixels.dtype, pixels.shape, spacing

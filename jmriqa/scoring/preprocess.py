@@ -66,12 +66,12 @@ def centred(image: np.ndarray, size: int) -> np.ndarray:
     return square
 
 
-def _without_padding(values: Any, ordered: Any) -> Any:
+def _without_padding(values: Any) -> Any:
     """The rows and columns inside a border of the lowest value, unless all inside is one value."""
-    xp, filled = namespace(values), values > ordered[0]
+    xp, filled = namespace(values), values > values.min()
     lines = filled.any(1), filled.any(0)
     kept = xp.asarray([[line.argmax(), len(line) - line[::-1].argmax()] for line in lines])
-    varied = ordered[values.size - xp.diff(kept).prod()] < ordered[-1]
+    varied = xp.count_nonzero(values == values.max()) < xp.diff(kept).prod()
     return xp.where(varied, kept, np.outer(values.shape, (0, 1)))
 
 
@@ -135,18 +135,22 @@ class Preprocessing:
         """The inputs that a slice of this shape can end in, once it is trimmed."""
         return self.sizes[: np.searchsorted(self.sizes, self._longer_side(shape, spacing)) + 1]
 
+    def bounds(self, values: Any, spacing: Spacing = None) -> tuple[Any, Any, Any]:
+        """`Placement.kept`, the longer side that it is resized to, and the input's side."""
+        xp = namespace(values)
+        kept = _without_padding(values) if self.trim else xp.asarray(np.outer(values.shape, (0, 1)))
+        size, sizes = self._longer_side(kept[:, 1] - kept[:, 0], spacing), xp.asarray(self.sizes)
+        side = self.input_size if self.framing == "stretch" else sizes[(sizes < size).sum()]
+        return kept, size, side
+
     def place(self, values: Any, spacing: Spacing = None) -> Placement:
         """Every decision about a float32 slice, in NumPy or JAX."""
-        xp = namespace(values)
-        ordered, whole = xp.sort(values.ravel()), xp.asarray(np.outer(values.shape, (0, 1)))
-        kept = _without_padding(values, ordered) if self.trim else whole
-        shape = kept[:, 1] - kept[:, 0]
+        xp, (kept, size, side) = namespace(values), self.bounds(values, spacing)
+        ordered, shape = xp.sort(values.ravel()), kept[:, 1] - kept[:, 0]
         unit = between(values, *levels(ordered, self.percentiles, values.size - shape.prod()))
         if self.framing == "stretch":
-            return Placement(unit, kept, xp.full(2, self.input_size), Turn(), self.input_size)
-        size, sizes = self._longer_side(shape, spacing), xp.asarray(self.sizes)
+            return Placement(unit, kept, xp.full(2, side), Turn(), side)
         turn = _canonical_turn(unit, kept, spacing) if self.framing == "canonical" else Turn()
-        side = sizes[(sizes < size).sum()]
         return Placement(unit, kept, _fitted(shape, spacing, size), turn, side)
 
     def __call__(self, image: np.ndarray, spacing: Spacing = None) -> Framed:

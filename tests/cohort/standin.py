@@ -32,9 +32,16 @@ def logged(log, event):
     return [int(line.split()[1]) for line in lines if line.startswith(event)]
 
 
+def engine(slices, spacings):
+    for _ in slices:
+        _log("ahead")
+
+
+engine.warm_up = lambda: _log("warm")
+
+
 def load_model(path=None, precision="auto"):
     _log("load")
-    engine = SimpleNamespace(warm_up=lambda: _log("warm"))
     return SimpleNamespace(fingerprint=f"{path and path.name}-{precision}", engine=engine)
 
 
@@ -74,12 +81,7 @@ def assess(series, model=None, settings=None, timecourse=None):
     )
 
 
-def score(series, model=None):
-    for _ in series.pixels:
-        _log("ahead")
-
-
-STAND_INS = {"load_model": load_model, "assess": assess, "score": score}
+STAND_INS = {"load_model": load_model, "assess": assess}
 
 
 def stack(*scores, shape=(48, 64)):

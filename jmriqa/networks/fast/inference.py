@@ -88,6 +88,12 @@ class PaddedEarly(nnx.Module):
     The first layer's bias becomes the weights of a channel of ones, so the padding stays zero.
     """
 
+    @staticmethod
+    def pays(block: InvertedResidual) -> bool:
+        """The later blocks' maps are so small that their padding would be much of the work."""
+        inputs = block.convs[0].kernel.get_value().shape[2]
+        return on_cpu() and len(block.convs) == 3 and inputs <= 32
+
     def __init__(self, block: InvertedResidual) -> None:
         self.expand, self.depthwise, self.project = block.convs
         kernel, bias = self.expand.folded()
@@ -120,7 +126,7 @@ def _for_scoring(fusion: Fusion, sizes: Sequence[int], int8_steps: Arrays | None
         if isinstance(node, Stem):
             own = [round(size * copy.scales[int(str(path[1]))]) for size in sizes]
             setattr(nodes[path[:-1]], str(path[-1]), GreyStem(node, own))
-        elif isinstance(node, InvertedResidual) and len(node.convs) == 3 and on_cpu():
+        elif isinstance(node, InvertedResidual) and PaddedEarly.pays(node):
             setattr(nodes[path[:-1]], str(path[-1]), PaddedEarly(node))
     return copy
 
