@@ -10,6 +10,7 @@ from jmriqa.checks.findings import KINDS, MEASURES, Finding, Verdict, file_findi
 from jmriqa.checks.from_model import ModelEvidence
 from jmriqa.checks.thresholds import Limits, Settings, load_settings
 from jmriqa.checks.timecourse import Timecourse, follow, slice_at
+from jmriqa.checks.within_volumes import survey
 
 __all__ = [
     "KINDS",
@@ -29,5 +30,6 @@ __all__ = [
     "load_settings",
     "peer_findings",
     "slice_at",
+    "survey",
     "verdict",
 ]

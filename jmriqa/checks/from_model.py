@@ -21,6 +21,8 @@ _SURE = 3.0
 """The sum of log-odds from which some slices of a volume are named."""
 _CLEAR = 0.35
 """The same for a whole series, as a mean over its slices."""
+_SUSPECTED = {"spike": -2.0, "ghosting": -1.2}
+"""The log-odds that lower another check's bar. Sound echo-planar heads have near -3 for ghosts."""
 _SPOILT = 0.75
 """Shading, blur and the like are findings only in a series this near to a low score."""
 _EDGE = 2
@@ -52,6 +54,9 @@ class ModelEvidence:
     @property
     def score(self) -> float:
         return float(self.scores[self.counted].mean())
+
+    def suspects(self, kind: str) -> np.ndarray:
+        return self.logits.get(kind, np.full(len(self.scores), -np.inf)) > _SUSPECTED[kind]
 
 
 def below_neighbours(seen: ModelEvidence, volume_of: np.ndarray) -> np.ndarray:

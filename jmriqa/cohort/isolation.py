@@ -83,8 +83,9 @@ class Child:
                         "PYTHONPATH": os.pathsep.join(sys.path),
                         "OPENBLAS_NUM_THREADS": "1",
                     },
-                    # Ctrl-C is the parent's to handle. The child ends when its input does.
-                    start_new_session=True,
+                    # Ctrl-C is the parent's to handle. The child ends when its input does. In a
+                    # session of its own, Linux would share out the CPU whatever its niceness.
+                    process_group=0,
                 )
             return self._process
 

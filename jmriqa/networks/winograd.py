@@ -80,10 +80,14 @@ def _to_tiles(x: Array, matrix: np.ndarray, step: int = 4) -> Array:
     size = matrix.shape[1]
     before, after = (size - step + 1) // 2, (size - step) // 2
     x = jnp.pad(x, ((0, 0), *((before, after + -n % step) for n in x.shape[1:3]), (0, 0)))
-    for along, new in ((1, 0), (3, 1)):
-        x = lax.optimization_barrier(x)
-        ends = enumerate(range(x.shape[along] - size + 1, x.shape[along] + 1))
-        x = _mix(matrix, [lax.slice_in_dim(x, *end, step, along) for end in ends], new)
+
+    def along(x: Array, axis: int) -> list[Array]:
+        x, last = lax.optimization_barrier(x), x.shape[axis] - size
+        return [lax.slice_in_dim(x, at, last + at + 1, step, axis) for at in range(size)]
+
+    # In this order of the axes, each stage finds in the cache what it reads again.
+    x = _mix(matrix, along(x, 1), 2)
+    x = _mix(matrix, [jnp.moveaxis(part, 2, 0) for part in along(x, 3)], 1)
     return x.reshape(len(matrix) ** 2, -1, x.shape[-1])
 
 

@@ -1,5 +1,6 @@
 """Scores, reasons and doubts for an array or a series."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
 from os import PathLike
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jmriqa.checks import Examination, ModelEvidence, Settings, Timecourse, examine
+from jmriqa.checks import Examination, ModelEvidence, Settings, Timecourse, examine, survey
 from jmriqa.errors import InputError
 from jmriqa.scoring.head import NOT_MR_ANATOMY, Readings
 from jmriqa.scoring.images import Images, Scorable, as_images
@@ -83,7 +84,9 @@ def assess(
         timecourse: From `jmriqa.checks.follow`, if the volumes have been measured already.
     """
     images = as_images(array_or_series, slice_axis, spacing)
-    seen, maps = judge(images, as_model(model))
+    with ThreadPoolExecutor(1) as meanwhile:
+        surveyed = meanwhile.submit(survey, images.series, settings).result
+        seen, maps = judge(images, as_model(model))
     return Assessment(
         score=seen.score,
         artifacts=dict(seen.artifacts),
@@ -91,7 +94,7 @@ def assess(
         slice_scores=seen.scores,
         counted=seen.counted,
         quality_maps=maps,
-        **vars(examine(images.series, seen, settings, timecourse)),
+        **vars(examine(images.series, seen, settings, timecourse, surveyed)),
     )
 
 

@@ -54,8 +54,9 @@ class Engine:
             return forward_pass(network(), preprocessing.sizes, ramp, int8_steps, dtype)
 
         self._preprocess, self._ramp, self._programs = preprocessing, ramp, Programs(prepare, key)
-        # All callers share it, so that their passes in flight are bounded together.
-        self._pool = ThreadPoolExecutor(min(devices.cores(), MAX_THREADS))
+        # All callers share it, so that their passes in flight are bounded together. With one more
+        # than there are cores, the network has work while a pass frames its slices.
+        self._pool = ThreadPoolExecutor(min(devices.cores() + 1, MAX_THREADS))
         self.memory = 0
         """So many of the latest slices are remembered, and not passed through the network again."""
         self._recent: dict[tuple, Row] = {}
