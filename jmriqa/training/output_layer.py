@@ -33,7 +33,8 @@ class _AlreadyFramed(Preprocessing):
 def read_examples(fusion: Fusion, maker: ExampleMaker, batches: int) -> Example:
     """Examples that hold their features in place of their images."""
     *small, large = sorted({size for size, _ in maker.settings["batches"]})
-    engine = Engine(lambda: fusion, _AlreadyFramed(large, small_sizes=small), TissueRamp())
+    framing = _AlreadyFramed(large, "as_given", max_zoom=1, small_sizes=small)
+    engine = Engine(lambda: fusion, framing, TissueRamp())
     rows = []
     with (
         feeding(maker, batches, devices.cores()) as batch_at,
