@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,25 @@ import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy._core._multiarray_umath import __cpu_features__ as CPU_FEATURES
+from threadpoolctl import ThreadpoolController
 
 from jmriqa.errors import InputError
 from jmriqa.storage import cache_dir
 
-_compiling = threading.Lock()
+_compiling, _limiting = threading.Lock(), threading.Lock()
+_thread_pools = cache(ThreadpoolController)
 _CACHE_FAULT = r"Error \w+ persistent compilation cache"
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """For NumPy between passes of a network: BLAS's idle threads spin, and would halve its rate."""
+    with _limiting, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def on_cpu() -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jmriqa.checks import Examination, ModelEvidence, Settings, Timecourse, examine, survey
+from jmriqa.devices import serial_blas
 from jmriqa.errors import InputError
 from jmriqa.scoring.head import NOT_MR_ANATOMY, Readings
 from jmriqa.scoring.images import Images, Scorable, as_images
@@ -135,7 +136,8 @@ def _read(images: Images, model: Model) -> tuple[Readings, np.ndarray]:
     used = np.flatnonzero(images.signal).tolist()
     slices, spacings = [images.slices[at] for at in used], [images.spacings[at] for at in used]
     readings = model.engine(slices, spacings)
-    scores = model.head.scores(readings)
+    with serial_blas():
+        scores = model.head.scores(readings)
     if not np.isfinite(scores).all():
         raise InputError("the model's network gave values that are not finite")
     return readings, scores
