@@ -10,6 +10,9 @@ _GRID = 3.0
 _POINTS = 5000
 _STEPS = 30
 _CONVERGED = 0.01
+_LEAST_SHOWN = 0.003
+"""A move that changes the picture less than this share of the plainest one is not measured, as it
+would follow the noise. One along a cylinder is such. Real heads have over 0.02."""
 
 
 def displacement(change: np.ndarray) -> np.ndarray:
@@ -55,7 +58,11 @@ class Registration:
         at = np.argwhere(inner)[np.sort(chosen)]
         self._points = at * self._steps - self._centre
         self._values, slope = smooth[tuple(at.T)].astype(float), slopes[tuple(at.T)]
-        self._design = np.column_stack([slope, np.cross(self._points, slope), self._values])
+        changes = np.column_stack([slope, np.cross(self._points, slope)])
+        units = np.repeat([1, 1 / HEAD_RADIUS], 3)
+        shown, moves = np.linalg.eigh((changes * units).T @ (changes * units))
+        self._moves = units[:, None] * moves[:, shown > _LEAST_SHOWN * shown[-1]]
+        self._design = np.column_stack([changes @ self._moves, self._values])
         self._last = np.zeros(6)
 
     def _smooth(self, volume: np.ndarray, sound: np.ndarray | None = None) -> np.ndarray:
@@ -92,7 +99,7 @@ class Registration:
             errors = seen * (self._values[used].sum() / seen[used].sum()) - self._values
             scale = 4 * np.median(np.abs(errors[used])) + 0.002 * self._values.mean()
             weighted = self._design.T * (weights / (1 + (errors / scale) ** 2))
-            step = np.linalg.lstsq(weighted @ self._design, weighted @ errors)[0][:6]
+            step = self._moves @ np.linalg.lstsq(weighted @ self._design, weighted @ errors)[0][:-1]
             turn = turn * scipy.spatial.transform.Rotation.from_rotvec(-step[3:])
             shift = shift - turn.as_matrix() @ step[:3]
             if displacement(step) < _CONVERGED:

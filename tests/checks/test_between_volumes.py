@@ -44,6 +44,14 @@ def test_a_moved_volume_is_named_and_censored(kind, pose):
     assert np.flatnonzero(found.volume_table["censor"]).tolist() == [6, after]
 
 
+def test_a_cylinder_is_not_seen_to_move_along_itself():
+    run = np.broadcast_to(head()[12], (12, *SHAPE)).copy()
+    run[6] = head((0, 2, 0, 0, 0, 0))[12]
+    found = checked(noisy(run), kind="bold")
+    assert summary(found) == [("head_motion", (), (6, 7))]
+    assert found.measures["fd_max"] == pytest.approx(2, abs=0.2)
+
+
 def test_a_moved_first_volume_is_named():
     run = run_of(8)
     run[0] = noisy(head((0, 3, 0, 0, 0, 0)))
