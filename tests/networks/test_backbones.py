@@ -61,12 +61,18 @@ def test_original_googlenet_matches_pytorch(shared):
     assert relative_error(backbone, np.load(shared / "weights/googlenet-2014-features.npy")) < 1e-4
 
 
-@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "googlenet", "inception_v3"])
-def test_the_engine_reads_what_the_plain_network_does(name):
+@pytest.mark.parametrize(
+    "name, size",
+    [
+        ("resnet18", 144),
+        *((n, 100) for n in ("resnet18", "mobilenet_v2", "googlenet", "inception_v3")),
+    ],
+)
+def test_the_engine_reads_what_the_plain_network_does(name, size):
     fusion = Fusion([from_torch(name, seeded_state(name))])
     fusion.start_head(0, bias=3)
-    slices = [pattern(100) ** power for power in (1, 2, 3)]
-    preprocess = Preprocessing(100)
+    slices = [pattern(size) ** power for power in (1, 2, 3)]
+    preprocess = Preprocessing(size)
     images = np.stack([preprocess(one).image for one in slices])
     plain = nnx.jit(lambda net, x: average(net.maps(x)))(fusion, images)
     fast = Engine(lambda: fusion, preprocess)(slices).features

@@ -22,12 +22,11 @@ from jmriqa.slices import Arrays, TissueRamp
 class WinogradConv(nnx.Module):
     """A 3×3 convolution whose kernel is transformed once, not at every pass."""
 
-    def __init__(self, conv: Conv) -> None:
-        self.conv = conv
-        kernel = conv.folded()[0]
-        # A wider layer has a smaller map, whose few tiles would not repay a larger kernel.
-        side = 3 if conv.stride == 2 else 6 if kernel.shape[2] <= 128 else 4
-        self.tiling = winograd.Tiling(side, conv.stride)
+    def __init__(self, conv: Conv, input_size: int) -> None:
+        self.conv, kernel = conv, conv.folded()[0]
+        # Tiles of 6 repay their larger kernel only where they fill a map at stride 4 or 8 exactly.
+        large = kernel.shape[2] <= 128 and input_size % (6 * 8) == 0
+        self.tiling = winograd.Tiling(3 if conv.stride == 2 else 6 if large else 4, conv.stride)
         self.prepared = nnx.Param(winograd.prepare(kernel, self.tiling))
 
     def __call__(self, x: Array) -> Array:
@@ -118,7 +117,7 @@ def _for_scoring(fusion: Fusion, sizes: Sequence[int], int8_steps: Arrays | None
         if int8_steps:
             setattr(parent, attribute, Int8Conv(conv, *int8_steps[name]))
         elif ops.suits_winograd(shape, conv.padding) and shape[2] * conv.stride <= 256:
-            setattr(parent, attribute, WinogradConv(conv))
+            setattr(parent, attribute, WinogradConv(conv, sizes[-1]))
         elif ops.suits_winograd(shape, conv.padding) and conv.stride == 1:
             setattr(parent, attribute, WideWinogradConv(conv, sizes[-1]))
     nodes = dict(nnx.iter_graph(copy))
