@@ -101,7 +101,9 @@ def measure(work: Path, series: int, rounds: int) -> dict:
 
     with listening(work) as listener:
         figures: dict = {"176_slices_at_first": t1(), "resident_mb": {}}
-        figures["verdict_seconds_with_20_ms_pauses"] = listener.send_slowly(176, 256, 0.02)
+        for pause in (20, 100):
+            waited = listener.send_slowly(176, 256, pause / 1000)
+            figures[f"verdict_seconds_with_{pause}_ms_pauses"] = waited
         for tenth in range(1, 11):
             listener.send(series // 10, 3, 96)
             figures["resident_mb"][f"after_{tenth * (series // 10)}"] = resident_mb(

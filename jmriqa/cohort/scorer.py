@@ -197,7 +197,7 @@ class Local:
         self._options, self._readers = options, readers
         self._scorer = Scorer(options)
         self._turn = threading.Semaphore(SCORED_AT_ONCE)
-        self._scoring, self._changed = 0, threading.Condition()
+        self._scoring, self._ahead, self._changed = 0, 0, threading.Condition()
         self.settings = self._scorer.settings
 
     def warm_up(self) -> None:
@@ -209,31 +209,35 @@ class Local:
 
     def score(self, source: Source) -> Outcome:
         selection, all_kinds = self._options.selection, self._options.all_kinds
-        with self._readers.loaded(source, selection, all_kinds) as found, self._turn, self._busy():
+        with (
+            self._readers.loaded(source, selection, all_kinds) as found,
+            self._turn,
+            self._network(),
+        ):
             return Outcome(
                 [self._scorer(one.series, one.timecourse) for one in found if one.selected],
                 [describe(one.series) for one in found if not one.selected],
             )
 
     @contextmanager
-    def _busy(self) -> Iterator[None]:
+    def _network(self, ahead: bool = False) -> Iterator[None]:
+        """Scoring and reading ahead take turns, so that no slice passes twice. Scoring is first."""
         with self._changed:
-            self._scoring += 1
+            self._scoring += not ahead
+            self._changed.wait_for(lambda: not (self._scoring if ahead else self._ahead))
+            self._ahead += ahead
         try:
             yield
         finally:
             with self._changed:
-                self._scoring -= 1
+                self._scoring -= not ahead
+                self._ahead -= ahead
                 self._changed.notify_all()
 
     def read_ahead(self, source: Source) -> None:
-        """Pass a part of a series through the network, for `score` to find its readings.
-
-        The two take turns, so that no slice is passed twice, and no verdict waits for long.
-        """
+        """Pass a part of a series through the network, for `score` to find its readings."""
         selection, all_kinds = self._options.selection, self._options.all_kinds
-        with self._readers.loaded(source, selection, all_kinds) as found, self._changed:
-            self._changed.wait_for(lambda: not self._scoring)
+        with self._readers.loaded(source, selection, all_kinds) as found, self._network(ahead=True):
             for one in found:
                 if one.selected and one.series.status == "ok":
                     self._scorer.read_ahead(one.series)

@@ -1,7 +1,6 @@
 """The network reads a series' first images while the rest arrive, and remembers them."""
 
-from contextlib import suppress
-from itertools import groupby
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jmriqa.cohort.scorer import Local
@@ -11,18 +10,26 @@ from jmriqa.io.limits import MAX_SCORED_SLICES
 from jmriqa.pacs.spool import Spool
 
 _AT_ONCE = 8
-"""Files. A series that is due waits for so many to pass the network."""
+"""Files. Fewer would pass in small batches, whose readings are of no use to a whole series."""
+_LANES = 2
+"""One decodes while the other's slices are in the network."""
 
 
 def read_ahead(spool: Spool, engine: Local) -> None:
     """Never returns. It only saves time, so a fault is left for the series' own turn to report."""
+
+    def read(folder: Path, files: list[Entry]) -> None:
+        if spool.is_pending(folder.name) and not _is_sampled(folder):
+            engine.read_ahead(Source.of("dicom", files))
+
+    lanes, waiting = ThreadPoolExecutor(_LANES), dict[Path, list[Entry]]()
     while True:
-        files = [spool.slices.get()]
-        files += [spool.slices.get() for _ in range(min(spool.slices.qsize(), _AT_ONCE - 1))]
-        for folder, own in groupby(files, lambda file: file.parent):
-            with suppress(Exception):
-                if spool.is_pending(folder.name) and not _is_sampled(folder):
-                    engine.read_ahead(Source.of("dicom", [Entry(str(file)) for file in own]))
+        file = spool.slices.get()
+        if (folder := file.parent) not in waiting:
+            waiting = {one: own for one, own in waiting.items() if spool.is_pending(one.name)}
+        waiting.setdefault(folder, []).append(Entry(str(file)))
+        if len(waiting[folder]) == _AT_ONCE:
+            lanes.submit(read, folder, waiting.pop(folder))
 
 
 def _is_sampled(folder: Path) -> bool:

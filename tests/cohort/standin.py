@@ -33,8 +33,7 @@ def logged(log, event):
 
 
 def engine(slices, spacings):
-    for _ in slices:
-        _log("ahead")
+    _log(f"ahead:{len(slices)}")
 
 
 engine.warm_up = lambda: _log("warm")

@@ -261,7 +261,8 @@ def test_bad_options_are_named_before_anything_is_written(tmp_path, capsys, opti
 
 def test_the_network_reads_slices_before_their_series_is_due(listen, tmp_path, until, log):
     listener = listen("--settle", 600)
-    for file in series(tmp_path, 1, 2, 3, 4):
+    for file in series(tmp_path, 1, *[3] * 17):
         listener.store(file)
-    until(lambda: len(logged(log, "ahead")) == 3)
+    until(lambda: len(logged(log, "ahead")) == 2)
+    assert log.read_text().count("ahead:8 ") == 2  # in whole batches, however slowly they come
     assert not listener.verdicts
