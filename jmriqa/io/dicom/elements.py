@@ -1,9 +1,9 @@
 """One bounded pass over a DICOM header, keeping the raw values of a few elements.
 
-pydicom does not do this for two reasons. `dcmread` takes 1.7 ms of CPU time a file to this parser's
-0.37 (pydicom 3.0, raw values of the same tags, 114 real files of four makers), and headers are most
-of the work for a long run with a file for each slice. It also unpacks a deflated file whole, and so
-cannot refuse a bomb from its header.
+pydicom does not do this for two reasons. Its `dcmread`, kept to the same tags, makes a whole run
+on a series of 4,000 Canon files take 17 s in place of 11, though a mixed folder of 100 short series
+takes only 5% longer (pydicom 3.0). It also unpacks a deflated file whole, and so cannot refuse a
+bomb from its header.
 """
 
 import math
