@@ -55,10 +55,10 @@ class Publisher:
 
 
 def _write(out: Path, options: Options) -> float:
-    """Returns the seconds that it took."""
+    """Returns its seconds of CPU time. Those in which it gave way must not lengthen the pause."""
     if hasattr(os, "nice"):
         os.nice(max(0, 5 - os.nice(0)))
-    started = time.monotonic()
+    started = time.process_time()
     try:
         with closing(Store(out / folder.STORE, "snapshot")) as store:
             folder.write(out, overview := Overview(store, options.selection))
@@ -66,4 +66,4 @@ def _write(out: Path, options: Options) -> float:
                 derivative.write(options.bids_out, overview)
     except OSError as error:
         raise InputError(error.strerror or explain(error)) from None
-    return time.monotonic() - started
+    return time.process_time() - started
