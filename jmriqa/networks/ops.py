@@ -252,14 +252,15 @@ def average_pool(x: Array, size: int, stride: int, padding: int = 0) -> Array:
 
 def shrink(images: Array, scale: float) -> Array:
     """JAX's cubic resize of (batch, rows, cols), less its products with weights of zero."""
+    given = images.dtype
     for _ in range(2):
         old = images.shape[1]
         with jax.ensure_compile_time_eval():
             matrix = np.array(jax.image.resize(np.eye(old), (round(old * scale), old), "cubic"))
         taps = np.argsort(matrix == 0, stable=True)[:, : np.count_nonzero(matrix, 1).max()]
-        weights = np.take_along_axis(matrix, taps, 1).astype(images.dtype)
+        weights = np.take_along_axis(matrix, taps, 1).astype(np.float32)
         terms = (
             images[:, at] * weight[:, None] for at, weight in zip(taps.T, weights.T, strict=True)
         )
         images = lax.optimization_barrier(reduce(jnp.add, terms)).swapaxes(1, 2)
-    return images
+    return images.astype(given)
