@@ -18,6 +18,8 @@ from jmriqa.scoring.model import Model, load_model
 from jmriqa.slices import BEST, WORST
 
 _built_in = cache(load_model)
+_meanwhile = ThreadPoolExecutor(1)
+"""Shared, since malloc keeps for each new thread as much memory as it once took."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +87,8 @@ def assess(
         timecourse: From `jmriqa.checks.follow`, if the volumes have been measured already.
     """
     images = as_images(array_or_series, slice_axis, spacing)
-    with ThreadPoolExecutor(1) as meanwhile:
-        surveyed = meanwhile.submit(survey, images.series, settings).result
-        seen, maps = judge(images, as_model(model))
+    surveyed = _meanwhile.submit(survey, images.series, settings).result
+    seen, maps = judge(images, as_model(model))
     return Assessment(
         score=seen.score,
         artifacts=dict(seen.artifacts),
