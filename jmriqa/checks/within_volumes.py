@@ -42,7 +42,7 @@ def survey(series: Series, settings: Settings | None = None) -> list[Survey]:
     if not len(series.pixels):
         return []
     most = (settings or Settings()).limits(series.description).max_dropout / 100
-    volume_of = np.array(series.slice_numbers or range(len(series.pixels))) // series.slice_count
+    volume_of = series.owners
     volumes, sides = np.unique(volume_of), np.array(series.pixels.shape[1:])
     step = thinning(series.slice_count, series.pixels.shape[1:], _MOST_VOXELS)
     extent = sides * (series.spacing or _USUAL_FIELD_OF_VIEW / sides.max())

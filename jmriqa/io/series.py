@@ -87,11 +87,16 @@ class Series:
         return self.slices_per_volume or -(-slices // self.volumes)
 
     @property
+    def owners(self) -> np.ndarray:
+        """The volume that each slice of `pixels` belongs to, in any series."""
+        return np.array(self.slice_numbers or range(len(self.pixels))) // self.slice_count
+
+    @property
     def volume_of(self) -> np.ndarray | None:
-        """The volume that each slice of `pixels` belongs to, in a 4D series."""
+        """The same, but only in a 4D series."""
         if self.volumes < 2 or not self.slice_numbers:
             return None
-        return np.array(self.slice_numbers) // self.slice_count
+        return self.owners
 
     def iter_volumes(self, indices: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """Every volume on disk, or those with these rising indices, as (slices, rows, cols).
@@ -102,6 +107,5 @@ class Series:
         chosen = list(range(self.volumes) if indices is None else indices)
         if self.read_again:
             return self.read_again(chosen)
-        owners = np.array(self.slice_numbers or range(len(self.pixels))) // self.slice_count
-        starts = np.searchsorted(owners, range(self.volumes + 1))
+        starts = np.searchsorted(self.owners, range(self.volumes + 1))
         return (self.pixels[starts[index] : starts[index + 1]] for index in chosen)

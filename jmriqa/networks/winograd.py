@@ -24,6 +24,12 @@ class Tiling(NamedTuple):
     stride: int = 1
 
 
+class _Transforms(NamedTuple):
+    into: np.ndarray
+    kernel: np.ndarray
+    out: np.ndarray
+
+
 def _toom_cook(side: int, taps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The transforms of a line's input, kernel and output: at a few points, and at infinity."""
     points = np.array([0, 1, -1, 2, -2, 0.5, -0.5][: side + taps - 2])
@@ -35,7 +41,7 @@ def _toom_cook(side: int, taps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 @cache
-def _transforms(tiling: Tiling) -> list[np.ndarray]:
+def _transforms(tiling: Tiling) -> _Transforms:
     side, stride = tiling
     into, kernel, out = _toom_cook(side, 3 if stride == 1 else 2)
     if stride == 2:  # The outer taps meet the even inputs, and the middle one the odd inputs.
@@ -43,7 +49,7 @@ def _transforms(tiling: Tiling) -> list[np.ndarray]:
         into = np.vstack([into @ inputs[::2], inputs[1::2]])
         kernel = np.vstack([kernel @ taps[::2], taps[[1] * side]])
         out = np.hstack([out, np.eye(side)])
-    return [matrix.astype(np.float32) for matrix in (into, np.kron(kernel, kernel), out)]
+    return _Transforms(*(m.astype(np.float32) for m in (into, np.kron(kernel, kernel), out)))
 
 
 _USUAL = Tiling()
@@ -63,7 +69,7 @@ def pays(shape: tuple[int, ...], outputs: int, prepared: Tiling | None = None) -
 
 def prepare(kernel: Any, tiling: Tiling = _USUAL) -> Any:
     """(3, 3, a, b) -> (points of a tile, a, b), in NumPy or in JAX."""
-    return (_transforms(tiling)[1] @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    return (_transforms(tiling).kernel @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
 def _mix(matrix: np.ndarray, parts: Sequence[Array], axis: int) -> Array:
@@ -95,7 +101,7 @@ def _from_tiles(
     tiles: Array, shape: tuple[int, ...], tiling: Tiling = _USUAL, overlapping: bool = False
 ) -> Array:
     """`shape` is that of the convolution's input."""
-    out, (batch, rows, cols, _) = _transforms(tiling)[2], shape
+    out, (batch, rows, cols, _) = _transforms(tiling).out, shape
     (side, size), rows, cols = out.shape, -(-rows // tiling.stride), -(-cols // tiling.stride)
     x = tiles.reshape(size, size, batch, -(-rows // side), -(-cols // side), -1)
     for axis in (2, 3):
@@ -116,7 +122,7 @@ def _shifted(x: Array, axis: int, by: int) -> Array:
 
 
 def conv_prepared(x: Array, prepared: Array, tiling: Tiling = _USUAL) -> Array:
-    tiles = _to_tiles(x, _transforms(tiling)[0], tiling.side * tiling.stride)
+    tiles = _to_tiles(x, _transforms(tiling).into, tiling.side * tiling.stride)
     return _from_tiles(tiles @ prepared, x.shape, tiling)
 
 
@@ -126,7 +132,7 @@ def conv_wide(x: Array, prepared: Array, tiling: Tiling) -> Array:
     XLA copies the right side of a product into a layout of its own at every call, and reads the
     left side in place. So the large kernel goes on the left.
     """
-    tiles = _to_tiles(x, _transforms(tiling)[0], tiling.side * tiling.stride)
+    tiles = _to_tiles(x, _transforms(tiling).into, tiling.side * tiling.stride)
     mixed = jnp.einsum("toi,tni->ton", prepared, tiles)
     return _from_tiles(mixed.swapaxes(1, 2), x.shape, tiling)
 
